@@ -1,0 +1,69 @@
+# `make` builds build/pgoscope and installs nothing. See README.md for the other targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+first_found = $(firstword $(shell for p in $(1); do command -v $$p; done) $(lastword $(1)))
+BPF_CLANG ?= $(call first_found,clang-19 clang-20 clang-18 clang)
+BPFTOOL ?= $(call first_found,/usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool bpftool)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iconvert -Iuser -Itests -I. -isystem $(BUILD)/gen
+LIBRARY_LIBS := -lZydis -ldw -lelf -ljson-c -lzstd -lz -liberty -lm -pthread
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MD -MP
+LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
+
+sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+LIBRARY_SOURCES := $(call sources_in,convert)
+USER_SOURCES := $(call sources_in,user)
+BPF_SOURCES := $(call sources_in,bpf)
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(BPF_SOURCES))
+TABLES := $(BUILD)/gen/formats.inc $(BUILD)/gen/commands.inc
+
+.PHONY: all clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/pgoscope
+
+$(BUILD)/pgoscope: $(call objects_of,$(USER_SOURCES)) $(BUILD)/libpgoscope.a
+	$(LINK) -o $@ $^ -lbpf $(LIBRARY_LIBS) $(LDLIBS)
+
+$(BUILD)/libpgoscope.a: $(call objects_of,$(LIBRARY_SOURCES))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: %.c | $(TABLES) $(SKELETONS)
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+# The tables of formats and commands list every definition. They change only when the list does.
+define table
+	@mkdir -p $(@D)
+	@sed -n 's/^const struct $(1) \($(1)_[a-z0-9_]*\) = .*/ENTRY(\1)/p' $(2) | LC_ALL=C sort >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+endef
+$(BUILD)/gen/formats.inc: FORCE
+	$(call table,pgs_format,$(filter convert/formats/%,$(LIBRARY_SOURCES)))
+$(BUILD)/gen/commands.inc: FORCE
+	$(call table,command,$(filter user/cli/%,$(USER_SOURCES)))
+
+MACHINE := $(shell $(CC) -dumpmachine)
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -idirafter /usr/include/$(MACHINE) \
+	-DPGS_TARGET_$(firstword $(subst -, ,$(MACHINE))) -fdebug-prefix-map=$(CURDIR)=.
+
+$(BUILD)/gen/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(BPF_CLANG) $(BPF_FLAGS) -Wall -Wextra -MD -MP -c -o $@ $<
+
+# Linking drops the DWARF and keeps the BTF.
+$(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
+	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
+	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf >$@
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(shell find $(BUILD)/obj $(BUILD)/gen -name '*.d' 2>/dev/null)

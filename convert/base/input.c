@@ -1,0 +1,180 @@
+#include "base/input.h"
+
+#include "base/fd.h"
+#include "base/source.h"
+#include "base/vec.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define READ_BYTES ((size_t)64 << 10)
+
+struct pgs_input {
+	char *name;
+	int fd;
+	bool seekable, ended, unterminated;
+	struct pgs_source *source;
+	uint8_t *window; /* unread bytes lie in [start, end); one more can always be written */
+	size_t start, end, cap;
+	uint64_t offset, line_number;
+};
+
+static struct pgs_err *too_large(void)
+{
+	return pgs_hintf(
+		pgs_errf(PGS_ELIMIT, "larger than the limit of %zu MiB", PGS_INPUT_MAX_BYTES >> 20),
+		"split the input, and merge the parts");
+}
+
+static struct pgs_err *fill(struct pgs_input *in, size_t wanted)
+{
+	while (!in->ended && in->end - in->start < wanted) {
+		if (in->start) {
+			memmove(in->window, in->window + in->start, in->end - in->start);
+			in->end -= in->start;
+			in->start = 0;
+		}
+		if (in->end > PGS_INPUT_MAX_BYTES)
+			return too_large();
+		TRY_ALLOC(pgs_reserve((void *)&in->window, &in->cap, in->end + READ_BYTES + 1, 1));
+		size_t got;
+		TRY(pgs_source_read(in->source, in->window + in->end, READ_BYTES, &got));
+		in->end += got;
+		in->ended = !got;
+	}
+	return NULL;
+}
+
+/* Takes over fd. */
+static struct pgs_err *open_descriptor(const char *name, int fd, struct pgs_input **out)
+{
+	AUTO_CLOSE int owned = fd;
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status))
+		return pgs_hintf(pgs_err_errno("cannot read %s", name),
+				 "check the path and its permissions");
+	AUTO(pgs_input_freep) struct pgs_input *in = calloc(1, sizeof(*in));
+	TRY_ALLOC(in);
+	in->fd = pgs_take_fd(&owned);
+	in->name = strdup(name);
+	TRY_ALLOC(in->name);
+	bool at_start = lseek(fd, 0, SEEK_CUR) == 0;
+	TRY(pgs_wrapf(pgs_source_new(fd, &in->source), "%s", name));
+	in->seekable = S_ISREG(status.st_mode) && at_start && pgs_source_is_plain(in->source);
+	*out = TAKE(in);
+	return NULL;
+}
+
+struct pgs_err *pgs_input_open(const char *path, struct pgs_input **out)
+{
+	if (strcmp(path, "-") == 0)
+		return open_descriptor("standard input", fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
+				       out);
+	return open_descriptor(path, open(path, O_RDONLY | O_CLOEXEC), out);
+}
+
+struct pgs_err *pgs_input_from_memory(const char *name, const void *data, size_t size,
+				      struct pgs_input **out)
+{
+	AUTO_CLOSE int fd = memfd_create("pgoscope", MFD_CLOEXEC);
+	if (fd < 0 || (size && pwrite(fd, data, size, 0) != (ssize_t)size))
+		return pgs_err_errno("cannot hold %s in memory", name);
+	return open_descriptor(name, pgs_take_fd(&fd), out);
+}
+
+void pgs_input_free(struct pgs_input *in)
+{
+	if (!in)
+		return;
+	pgs_source_free(in->source);
+	pgs_closep(&in->fd);
+	free(in->window);
+	free(in->name);
+	free(in);
+}
+
+const char *pgs_input_name(const struct pgs_input *in)
+{
+	return in->name;
+}
+
+int pgs_input_seekable_fd(const struct pgs_input *in)
+{
+	return in->seekable ? in->fd : -1;
+}
+
+uint64_t pgs_input_offset(const struct pgs_input *in)
+{
+	return in->offset;
+}
+
+struct pgs_err *pgs_input_peek(struct pgs_input *in, size_t wanted, struct pgs_cursor *out)
+{
+	TRY(fill(in, PGS_MAX(wanted, 1)));
+	*out = (struct pgs_cursor){ .data = in->window + in->start, .size = in->end - in->start };
+	return NULL;
+}
+
+void pgs_input_consume(struct pgs_input *in, size_t size)
+{
+	in->start += size;
+	in->offset += size;
+}
+
+struct pgs_err *pgs_input_rest(struct pgs_input *in, struct pgs_cursor *out)
+{
+	struct stat status;
+	if (in->seekable && fstat(in->fd, &status) == 0 &&
+	    (uint64_t)status.st_size > in->offset + PGS_INPUT_MAX_BYTES)
+		return too_large();
+	return pgs_input_peek(in, SIZE_MAX, out);
+}
+
+/* Reads on until the window holds a whole line, and gives its length without the newline. */
+static struct pgs_err *find_line_end(struct pgs_input *in, size_t *length)
+{
+	for (size_t searched = 0; searched <= PGS_INPUT_MAX_LINE; searched = in->end - in->start) {
+		TRY(fill(in, searched + 1));
+		const uint8_t *line = in->window + in->start;
+		size_t held = in->end - in->start;
+		const uint8_t *newline = memchr(line + searched, '\n', held - searched);
+		if (newline || in->ended) {
+			*length = newline ? (size_t)(newline - line) : held;
+			return NULL;
+		}
+	}
+	return pgs_errf(PGS_ELIMIT, "line %" PRIu64 " is longer than the limit of %zu MiB",
+			in->line_number + 1, PGS_INPUT_MAX_LINE >> 20);
+}
+
+struct pgs_err *pgs_input_line(struct pgs_input *in, char **out)
+{
+	size_t length = 0;
+	*out = NULL;
+	TRY(find_line_end(in, &length));
+	if (in->start == in->end)
+		return NULL;
+	char *line = (char *)in->window + in->start;
+	in->line_number++;
+	in->unterminated = length == in->end - in->start;
+	pgs_input_consume(in, length + !in->unterminated);
+	if (memchr(line, 0, length))
+		return pgs_errf(PGS_EFORMAT, "line %" PRIu64 " holds a NUL byte", in->line_number);
+	while (length && line[length - 1] == '\r')
+		length--;
+	line[length] = 0;
+	*out = line;
+	return NULL;
+}
+
+uint64_t pgs_input_line_number(const struct pgs_input *in)
+{
+	return in->line_number;
+}
+
+bool pgs_input_line_unterminated(const struct pgs_input *in)
+{
+	return in->unterminated;
+}

@@ -1,0 +1,108 @@
+#include "base/output.h"
+
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+static bool write_all(int fd, const uint8_t *data, size_t size)
+{
+	while (size) {
+		ssize_t written = write(fd, data, size);
+		if (written < 0 && errno == EINTR)
+			continue;
+		if (written < 0)
+			return false;
+		data += written;
+		size -= (size_t)written;
+	}
+	return true;
+}
+
+static struct pgs_err *cannot_write(const char *path)
+{
+	bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+	return pgs_hintf(pgs_err_errno("cannot write %s", path), "%s",
+			 full ? "free some space, or name another place with -o" :
+				"name a file in a writable directory with -o");
+}
+
+static struct pgs_err *write_directly(const char *path, const void *data, size_t size)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+	if (fd < 0 || !write_all(fd, data, size) || close(pgs_take_fd(&fd)))
+		return cannot_write(path);
+	return NULL;
+}
+
+/* The file that a write to `path` replaces. The caller frees it. */
+static char *resolve(const char *path)
+{
+	char *resolved = realpath(path, NULL);
+	return resolved ? resolved : strdup(path);
+}
+
+/* Makes a rename durable. Not every file system can, and the data is whole either way. */
+static void sync_directory(const char *directory)
+{
+	AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0)
+		fsync(fd);
+}
+
+static struct pgs_err *replace(const char *path, const struct stat *old, const void *data,
+			       size_t size)
+{
+	AUTO_FREE char *target = resolve(path);
+	AUTO_FREE char *copy = target ? strdup(target) : NULL;
+	TRY_ALLOC(copy);
+	const char *directory = dirname(copy);
+	unsigned long long nonce;
+	if (getrandom(&nonce, sizeof(nonce), 0) < 0)
+		return cannot_write(path);
+	char *name;
+	TRY_ALLOC(asprintf(&name, "%s/.pgoscope-%016llx.tmp", directory, nonce) >= 0);
+	AUTO_FREE char *temporary = name;
+
+	AUTO_CLOSE int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (fd < 0)
+		return cannot_write(path);
+	if ((old && fchmod(fd, old->st_mode & 0777)) || !write_all(fd, data, size) || fsync(fd) ||
+	    close(pgs_take_fd(&fd)) || rename(temporary, target)) {
+		struct pgs_err *err = cannot_write(path);
+		unlink(temporary);
+		return err;
+	}
+	sync_directory(directory);
+	return NULL;
+}
+
+struct pgs_err *pgs_output_write(const char *path, const void *data, size_t size)
+{
+	if (strcmp(path, "-") == 0)
+		return write_all(STDOUT_FILENO, data, size) ? NULL :
+							      cannot_write("standard output");
+	struct stat old;
+	if (stat(path, &old))
+		return replace(path, NULL, data, size);
+	return S_ISREG(old.st_mode) ? replace(path, &old, data, size) :
+				      write_directly(path, data, size);
+}
+
+struct pgs_err *pgs_output_check(const char *path)
+{
+	if (strcmp(path, "-") == 0)
+		return NULL;
+	struct stat old;
+	if (stat(path, &old) == 0 && !S_ISREG(old.st_mode)) {
+		errno = EISDIR;
+		return S_ISDIR(old.st_mode) || access(path, W_OK) ? cannot_write(path) : NULL;
+	}
+	AUTO_FREE char *target = resolve(path);
+	TRY_ALLOC(target);
+	return access(dirname(target), W_OK | X_OK) ? cannot_write(path) : NULL;
+}

@@ -1,0 +1,92 @@
+#include "base/pool.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define CHUNK_BYTES ((size_t)32 << 10)
+
+struct pgs_pool_chunk {
+	struct pgs_pool_chunk *next;
+	uint64_t words[];
+};
+
+struct interned {
+	uint64_t hash; /* on a collision, the next free value */
+	const char *text;
+};
+
+void *pgs_pool_alloc(struct pgs_pool *pool, size_t size)
+{
+	if (size > SIZE_MAX / 2)
+		return NULL;
+	size = (PGS_MAX(size, 1) + 7) & ~(size_t)7;
+	if (size > pool->chunk_left) {
+		size_t bytes = PGS_MAX(size, CHUNK_BYTES);
+		struct pgs_pool_chunk *chunk = malloc(sizeof(*chunk) + bytes);
+		if (!chunk)
+			return NULL;
+		chunk->next = pool->chunks;
+		pool->chunks = chunk;
+		pool->chunk_left = bytes;
+	}
+	pool->chunk_left -= size;
+	return memset((char *)pool->chunks->words + pool->chunk_left, 0, size);
+}
+
+void *pgs_pool_copy(struct pgs_pool *pool, const void *data, size_t size)
+{
+	void *copy = pgs_pool_alloc(pool, size);
+	return copy && size ? memcpy(copy, data, size) : copy;
+}
+
+const char *pgs_intern_n(struct pgs_pool *pool, const char *text, size_t length)
+{
+	length = length ? strnlen(text, length) : 0;
+	if (!length)
+		return "";
+	if (!pool->strings.entry_size)
+		pool->strings = PGS_TABLE(struct interned, text);
+	for (uint64_t hash = pgs_hash(text, length);; hash++) {
+		struct interned *entry = pgs_table_put(&pool->strings, &hash);
+		if (!entry)
+			return NULL;
+		if (!entry->text) {
+			char *copy = pgs_pool_alloc(pool, length + 1);
+			entry->text = copy ? memcpy(copy, text, length) : NULL;
+			return entry->text;
+		}
+		if (strncmp(entry->text, text, length) == 0 && !entry->text[length])
+			return entry->text;
+	}
+}
+
+const char *pgs_intern(struct pgs_pool *pool, const char *text)
+{
+	return pgs_intern_n(pool, text, text ? strlen(text) : 0);
+}
+
+const char *pgs_internf(struct pgs_pool *pool, const char *fmt, ...)
+{
+	char *text;
+	va_list args;
+	va_start(args, fmt);
+	int length = vasprintf(&text, fmt, args);
+	va_end(args);
+	if (length < 0)
+		return NULL;
+	const char *interned = pgs_intern(pool, text);
+	free(text);
+	return interned;
+}
+
+void pgs_pool_fini(struct pgs_pool *pool)
+{
+	while (pool->chunks) {
+		struct pgs_pool_chunk *next = pool->chunks->next;
+		free(pool->chunks);
+		pool->chunks = next;
+	}
+	pool->chunk_left = 0;
+	pgs_table_fini(&pool->strings);
+}

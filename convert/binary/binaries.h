@@ -1,0 +1,26 @@
+/* Finds the binary behind a module, by build ID, and keeps it open. */
+#pragma once
+
+#include "base/context.h"
+#include "binary/binary.h"
+
+/* cache_dir is where recordings keep sampled binaries; it may be NULL. */
+MUST_CHECK struct pgs_err *pgs_binaries_new(const char *cache_dir, struct pgs_binaries **out);
+void pgs_binaries_free(struct pgs_binaries *binaries);
+
+/* Adds a binary or a debug file that the user named. Those are looked at first. */
+MUST_CHECK struct pgs_err *pgs_binaries_add(struct pgs_binaries *binaries, const char *path);
+/* The files that the user named, in order; NULL past the last. */
+struct pgs_binary *pgs_binaries_named(const struct pgs_binaries *binaries, size_t index);
+
+/*
+ * The file with the module's code, with its separate debug file attached if there is one. It stays
+ * in `binaries`. PGS_ENOTFOUND says where it looked, and what was there instead.
+ */
+MUST_CHECK struct pgs_err *pgs_binaries_find(struct pgs_binaries *binaries,
+					     const struct pgs_module *module,
+					     struct pgs_binary **out);
+
+/* Copies a sampled binary into the bounded cache, so that a rebuild does not orphan a profile. */
+MUST_CHECK struct pgs_err *pgs_binaries_keep(struct pgs_binaries *binaries,
+					     struct pgs_binary *binary);

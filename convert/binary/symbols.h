@@ -1,0 +1,20 @@
+/* The functions and data objects of a binary, with the names in its debug file too. */
+#pragma once
+
+#include "binary/binary.h"
+
+struct pgs_symbol {
+	uint64_t vaddr, size;
+	const char *name; /* mangled; "" for a function known only by its bounds */
+	bool local;
+};
+
+/*
+ * All functions, sorted and disjoint: from symbol tables, PLT entries (named NAME@plt), .eh_frame
+ * and Go's own table. They live as long as the binary.
+ */
+MUST_CHECK struct pgs_err *pgs_binary_functions(struct pgs_binary *binary,
+						const struct pgs_symbol **out, size_t *n);
+/* The function or data object that holds vaddr, or NULL. */
+const struct pgs_symbol *pgs_binary_function_at(struct pgs_binary *binary, uint64_t vaddr);
+const struct pgs_symbol *pgs_binary_object_at(struct pgs_binary *binary, uint64_t vaddr);

@@ -1,0 +1,46 @@
+/* The interface of a profile format. Formats know the schema, and never each other. */
+#pragma once
+
+#include "base/context.h"
+#include "base/input.h"
+#include "schema/profile.h"
+
+/* How much of an input detect() is shown, unless the input is shorter. */
+#define PGS_DETECT_BYTES ((size_t)64 << 10)
+
+/*
+ * To add a format, define `const struct pgs_format pgs_format_NAME` anywhere under formats/. The
+ * Makefile puts it into the table.
+ */
+struct pgs_format {
+	const char *name, *summary;
+	const struct pgs_option *options; /* NULL, or ended by an entry without a name */
+
+	/* Both NULL if it cannot be read. No two formats may accept the same input. */
+	bool (*detect)(struct pgs_cursor head);
+	/* Fills an empty profile. The caller adds the file's name to an error. */
+	struct pgs_err *(*read)(const struct pgs_context *ctx, struct pgs_input *in,
+				struct pgs_profile *profile);
+
+	/* NULL if it cannot be written. The profile is sorted; an empty result is an error. */
+	struct pgs_err *(*write)(const struct pgs_context *ctx, struct pgs_profile *profile,
+				 struct pgs_buf *out);
+	/* Says how to build with the written file. May be NULL. */
+	void (*advise)(const struct pgs_context *ctx, const char *path);
+	bool binary; /* its bytes do not belong on a terminal */
+};
+
+/* Ends with NULL. */
+extern const struct pgs_format *const pgs_formats[];
+
+const struct pgs_format *pgs_format_named(const char *name);
+
+/* Reads a file of any known format, recognised by its content. "-" is standard input. */
+MUST_CHECK struct pgs_err *pgs_profile_load(const struct pgs_context *ctx, const char *path,
+					    struct pgs_profile **out);
+MUST_CHECK struct pgs_err *pgs_profile_read(const struct pgs_context *ctx, struct pgs_input *in,
+					    struct pgs_profile **out);
+/* Sorts the profile, and writes it whole or not at all. "-" is standard output. */
+MUST_CHECK struct pgs_err *pgs_profile_save(const struct pgs_context *ctx,
+					    struct pgs_profile *profile,
+					    const struct pgs_format *format, const char *path);

@@ -1,0 +1,85 @@
+#include "formats/format.h"
+
+#include "base/output.h"
+#include "schema/order.h"
+
+#define ENTRY(name) extern const struct pgs_format name;
+#include "formats.inc"
+#undef ENTRY
+
+#define ENTRY(name) &(name),
+const struct pgs_format *const pgs_formats[] = {
+#include "formats.inc"
+	NULL
+};
+
+const struct pgs_format *pgs_format_named(const char *name)
+{
+	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
+		if (strcmp((*format)->name, name) == 0)
+			return *format;
+	}
+	return NULL;
+}
+
+static const struct pgs_format *detect(struct pgs_cursor head)
+{
+	head.size = PGS_MIN(head.size, PGS_DETECT_BYTES);
+	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
+		if ((*format)->detect && (*format)->detect(head))
+			return *format;
+	}
+	return NULL;
+}
+
+static struct pgs_err *not_a_profile(const char *name, struct pgs_cursor head)
+{
+	if (!head.size)
+		return pgs_hintf(pgs_errf(PGS_EFORMAT, "%s: the file is empty", name),
+				 "check the step that wrote it");
+	if (head.size >= 4 && memcmp(head.data, "\177ELF", 4) == 0)
+		return pgs_hintf(
+			pgs_errf(PGS_EFORMAT, "%s: a binary, not a profile", name),
+			"give binaries with --binary, and make a profile with 'pgoscope record'");
+	return pgs_hintf(pgs_errf(PGS_EFORMAT, "%s: not a known profile format", name),
+			 "'pgoscope --version' lists the formats that can be read");
+}
+
+struct pgs_err *pgs_profile_read(const struct pgs_context *ctx, struct pgs_input *in,
+				 struct pgs_profile **out)
+{
+	const char *name = pgs_input_name(in);
+	struct pgs_cursor head;
+	TRY(pgs_wrapf(pgs_input_peek(in, PGS_DETECT_BYTES, &head), "%s", name));
+	const struct pgs_format *format = detect(head);
+	if (!format)
+		return not_a_profile(name, head);
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = pgs_profile_new();
+	TRY_ALLOC(profile);
+	struct pgs_err *err = format->read(ctx, in, profile);
+	if (err && pgs_err_code(err) == PGS_EFORMAT)
+		err = pgs_hintf(err, "make or copy the file again");
+	TRY(pgs_wrapf(err, "%s: reading %s", name, format->name));
+	*out = TAKE(profile);
+	return NULL;
+}
+
+struct pgs_err *pgs_profile_load(const struct pgs_context *ctx, const char *path,
+				 struct pgs_profile **out)
+{
+	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
+	TRY(pgs_input_open(path, &in));
+	return pgs_profile_read(ctx, in, out);
+}
+
+struct pgs_err *pgs_profile_save(const struct pgs_context *ctx, struct pgs_profile *profile,
+				 const struct pgs_format *format, const char *path)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf bytes = { 0 };
+	pgs_profile_sort(profile);
+	TRY(format->write(ctx, profile, &bytes));
+	TRY(pgs_buf_check(&bytes));
+	if (profile->saturated)
+		pgs_say(ctx, PGS_WARNING, "some counts outgrew 64 bits, and were saturated");
+	return pgs_output_write(path, bytes.data, bytes.size);
+}

@@ -1,0 +1,62 @@
+"""What the end-to-end tests share: running pgoscope, finding tools, and building fixtures."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "fixtures"
+PGOSCOPE = Path(os.environ.get("PGOSCOPE", ROOT / "build" / "pgoscope"))
+# One conda-forge environment per tool, as .ci/install makes them.
+TOOLS = Path(os.environ.get("PGOSCOPE_TOOLS", "/opt/pgoscope-tools"))
+PROFILING_FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling"]
+
+
+def run(*command, status=0, timeout=120, **options):
+    """Runs a command and checks its exit status, unless that is None."""
+    options.setdefault("text", True)
+    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
+                          **options)
+    assert status is None or done.returncode == status, (command, done.returncode, done.stderr)
+    return done
+
+
+def pgoscope(*arguments, **options):
+    return run(PGOSCOPE, *arguments, **options)
+
+
+def tool(*names, environment=None):
+    """The first of these programs that is installed. Under CI a missing one is a failure."""
+    path = str(TOOLS / environment / "bin") if environment else None
+    for name in names:
+        found = shutil.which(name, path=path)
+        if found:
+            return found
+    reason = f"{names[0]} is not installed"
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def clang():
+    return tool("clang-19", "clang")
+
+
+def clangxx():
+    return tool("clang++-19", "clang++")
+
+
+def show(profile, *options):
+    return json.loads(pgoscope("show", "--json", *options, profile).stdout)
+
+
+def function_named(document, name):
+    """The one function of that name in the output of show --json."""
+    found = [function for module in document["modules"] for function in module["functions"]
+             if function["name"] == name]
+    assert len(found) == 1, f"{len(found)} functions are called {name}"
+    return found[0]

@@ -1,0 +1,36 @@
+/* The interface of a subcommand, and what all of them share. */
+#pragma once
+
+#include "base/context.h"
+
+#include <argp.h>
+
+#define PGOSCOPE_VERSION "0.1.0"
+
+enum { EXIT_VERDICT = 1, EXIT_TROUBLE = 2 };
+
+/*
+ * To add a subcommand, define `const struct command command_NAME` in a file under cli/. The
+ * Makefile puts it into the table.
+ */
+struct command {
+	const char *name, *summary;
+	/* Gives the exit status. argv[0] is "pgoscope NAME". */
+	int (*run)(struct pgs_context *ctx, int argc, char **argv);
+};
+
+/* Groups of shared options, beside -h, -v, -q and --color. */
+enum {
+	CLI_BINARY = 1 << 0, /* --binary */
+	CLI_FORMATS = 1 << 1, /* the options that formats declare; they land in ctx->settings */
+	CLI_STOP_AT_ARGUMENT = 1 << 2, /* arguments are handed over in order, not permuted */
+};
+
+/* Parses the command line, and exits on bad usage or after --help. `input` is for argp's parser. */
+void cli_parse(struct pgs_context *ctx, const struct argp *argp, unsigned groups, int argc,
+	       char **argv, void *input);
+/* An option's value as a whole number in a range; exits on anything else. */
+uint64_t cli_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
+		    uint64_t most);
+/* Prints an error with a pointer to --help, and exits. */
+PRINTF(2, 3) _Noreturn void cli_usage_error(const struct argp_state *state, const char *fmt, ...);

@@ -1,0 +1,139 @@
+/* The options that subcommands share. */
+#include "base/text.h"
+#include "binary/binaries.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "formats/format.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+enum { KEY_COLOR = 0x1000, KEY_BINARY, KEY_SETTING };
+
+struct parse {
+	struct pgs_context *ctx;
+	const struct argp_option *options;
+	void *input;
+};
+
+static const struct argp_option general[] = {
+	{ "help", 'h', NULL, 0, "print this help", -1 },
+	{ "verbose", 'v', NULL, 0, "say more", -1 },
+	{ "quiet", 'q', NULL, 0, "print only results and errors", -1 },
+	{ "color", KEY_COLOR, "WHEN", 0, "auto (default), always or never", -1 },
+};
+
+static const struct argp_option binary = {
+	"binary",
+	KEY_BINARY,
+	"FILE",
+	0,
+	"a profiled binary or its debug file; may be repeated (default: found by build ID)",
+	0
+};
+
+void cli_usage_error(const struct argp_state *state, const char *fmt, ...)
+{
+	char *text;
+	va_list args;
+	va_start(args, fmt);
+	int length = vasprintf(&text, fmt, args);
+	va_end(args);
+	AUTO_FREE char *message = length < 0 ? NULL : text;
+	struct pgs_err *err = message ? pgs_errf(PGS_EUSAGE, "%s", message) : pgs_err_nomem();
+	exit(cli_status(pgs_hintf(err, "see '%s --help'", state->name)));
+}
+
+uint64_t cli_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
+		    uint64_t most)
+{
+	uint64_t value;
+	if (!pgs_parse_u64(text, 10, &value) || value < least || value > most)
+		cli_usage_error(state,
+				"%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+				option, least, most, text);
+	return value;
+}
+
+static error_t parse_shared(int key, char *arg, struct argp_state *state)
+{
+	struct parse *parse = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = parse->input;
+		return 0;
+	case 'h':
+		argp_state_help(state, stdout, ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK);
+		exit(cli_status(NULL));
+	case 'v':
+	case 'q':
+		cli_set_verbosity(key == 'v' ? CLI_VERBOSE : CLI_QUIET);
+		return 0;
+	case KEY_COLOR:
+		if (!cli_set_color(arg))
+			cli_usage_error(state, "--color takes auto, always or never, not '%s'",
+					arg);
+		return 0;
+	case KEY_BINARY:
+		if (cli_status(pgs_binaries_add(parse->ctx->binaries, arg)))
+			exit(EXIT_TROUBLE);
+		return 0;
+	default:
+		break;
+	}
+	for (const struct argp_option *option = parse->options; option->name; option++) {
+		struct pgs_setting setting = { option->name, arg ? arg : "" };
+		if (option->key == key)
+			return pgs_vec_push(&parse->ctx->settings, setting) ? 0 : ENOMEM;
+	}
+	return ARGP_ERR_UNKNOWN;
+}
+
+typedef PGS_VEC(struct argp_option) option_list;
+
+static struct pgs_err *add_setting(option_list *list, const struct pgs_option *setting)
+{
+	pgs_vec_each(known, list) {
+		if (strcmp(known->name, setting->name) == 0)
+			return NULL;
+	}
+	struct argp_option option = { .name = setting->name,
+				      .key = KEY_SETTING + (int)list->n,
+				      .arg = setting->argument,
+				      .doc = setting->help,
+				      .group = -2 };
+	TRY_ALLOC(pgs_vec_push(list, option));
+	return NULL;
+}
+
+static struct pgs_err *list_options(unsigned groups, option_list *list)
+{
+	if (groups & CLI_BINARY)
+		TRY_ALLOC(pgs_vec_push(list, binary));
+	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
+		const struct pgs_option *setting = groups & CLI_FORMATS ? (*format)->options : NULL;
+		for (; setting && setting->name; setting++)
+			TRY(add_setting(list, setting));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(general); i++)
+		TRY_ALLOC(pgs_vec_push(list, general[i]));
+	TRY_ALLOC(pgs_vec_push(list, (struct argp_option){ 0 }));
+	return NULL;
+}
+
+void cli_parse(struct pgs_context *ctx, const struct argp *argp, unsigned groups, int argc,
+	       char **argv, void *input)
+{
+	AUTO_VEC option_list options = { 0 };
+	if (cli_status(list_options(groups, &options)))
+		exit(EXIT_TROUBLE);
+	struct parse parse = { ctx, options.at, input };
+	const struct argp_child children[] = { { .argp = argp }, { 0 } };
+	const struct argp all = { .options = options.at,
+				  .parser = parse_shared,
+				  .children = children };
+	unsigned flags = ARGP_NO_HELP | (groups & CLI_STOP_AT_ARGUMENT ? ARGP_IN_ORDER : 0);
+	argp_err_exit_status = EXIT_TROUBLE;
+	if (argp_parse(&all, argc, argv, flags, NULL, &parse))
+		exit(cli_status(pgs_err_nomem()));
+}

@@ -1,0 +1,31 @@
+/* What the program prints: results on standard output, and all else on standard error. */
+#pragma once
+
+#include "base/context.h"
+
+#include <stdio.h>
+
+enum cli_verbosity { CLI_QUIET, CLI_NORMAL, CLI_VERBOSE };
+enum cli_style { CLI_PLAIN, CLI_BOLD, CLI_DIM, CLI_GOOD, CLI_CAUTION, CLI_BAD };
+
+void cli_set_verbosity(enum cli_verbosity verbosity);
+enum cli_verbosity cli_verbosity(void);
+/* False unless `when` is auto, always or never. */
+bool cli_set_color(const char *when);
+/* The escape sequence for a style, or "" where the stream gets no colour. */
+const char *cli_style(FILE *stream, enum cli_style style);
+
+/*
+ * Like printf, but all that it prints is made printable, so the arguments may be untrusted. Only
+ * newlines at the very start and end of fmt stay newlines.
+ */
+PRINTF(2, 3) void cli_print(enum cli_style style, const char *fmt, ...);
+
+/* The callbacks of struct pgs_context. */
+void cli_message(const struct pgs_context *ctx, enum pgs_level level, const char *text);
+void cli_progress(const struct pgs_context *ctx, const char *what, uint64_t done, uint64_t total);
+
+/* Prints and frees the error, if any, flushes standard output, and gives the exit status. */
+int cli_status(struct pgs_err *err);
+/* Refuses to send binary data to a terminal, and finds out early whether path can be written. */
+MUST_CHECK struct pgs_err *cli_check_output(const char *path, bool binary);
