@@ -14,6 +14,13 @@ MUST_CHECK struct pgs_err *pgs_binaries_add(struct pgs_binaries *binaries, const
 struct pgs_binary *pgs_binaries_named(const struct pgs_binaries *binaries, size_t index);
 
 /*
+ * Whether the file is the module's build, or its debug file: by build ID, as perf pads or cuts it
+ * too, and by path or name for a module that has none. A module with none of these matches any
+ * file.
+ */
+bool pgs_binary_matches(const struct pgs_binary *binary, const struct pgs_module *module);
+
+/*
  * The file with the module's code, with its separate debug file attached if there is one. It stays
  * in `binaries`. PGS_ENOTFOUND says where it looked, and what was there instead.
  */

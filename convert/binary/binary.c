@@ -9,24 +9,33 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#define MAX_BUILD_ID_BYTES 64
-
-static void read_build_id(struct pgs_binary *binary, const GElf_Phdr *header)
+static void read_build_id(struct pgs_binary *binary, uint64_t file_off, uint64_t size,
+			  uint64_t align)
 {
-	Elf_Data *notes =
-		elf_getdata_rawchunk(binary->elf, (int64_t)header->p_offset, header->p_filesz,
-				     header->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	Elf_Data *notes = elf_getdata_rawchunk(binary->elf, (int64_t)file_off, size,
+					       align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 	GElf_Nhdr note;
 	size_t name_off, id_off;
 	for (size_t off = 0;
 	     notes && (off = gelf_getnote(notes, off, &note, &name_off, &id_off));) {
 		const uint8_t *bytes = notes->d_buf;
 		if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof("GNU") ||
-		    memcmp(bytes + name_off, "GNU", sizeof("GNU")) != 0 ||
-		    note.n_descsz > MAX_BUILD_ID_BYTES || binary->build_id.size)
+		    memcmp(bytes + name_off, "GNU", sizeof("GNU")) != 0 || binary->build_id.size)
 			continue;
 		for (size_t i = 0; i < note.n_descsz; i++)
 			pgs_putf(&binary->build_id, "%02x", bytes[id_off + i]);
+	}
+}
+
+/* Go's linker and some debug files leave the note outside every note segment. */
+static void read_build_id_section(struct pgs_binary *binary)
+{
+	GElf_Shdr header;
+	const char *name;
+	for (Elf_Scn *s = NULL; (s = pgs_binary_next_section(binary, s, &header, &name));) {
+		if (header.sh_type == SHT_NOTE)
+			read_build_id(binary, header.sh_offset, header.sh_size,
+				      header.sh_addralign);
 	}
 }
 
@@ -89,7 +98,7 @@ static struct pgs_err *read_headers(struct pgs_binary *binary)
 		else if (header.p_type == PT_GNU_RELRO)
 			binary->relro = segment;
 		else if (header.p_type == PT_NOTE)
-			read_build_id(binary, &header);
+			read_build_id(binary, header.p_offset, header.p_filesz, header.p_align);
 		else if (header.p_type == PT_DYNAMIC)
 			dynamic = header;
 		interpreted |= header.p_type == PT_INTERP;
@@ -97,6 +106,8 @@ static struct pgs_err *read_headers(struct pgs_binary *binary)
 	pgs_vec_sort(&binary->segments, by_vaddr);
 	binary->executable =
 		file.e_type == ET_EXEC || is_main_program(binary, &dynamic, interpreted);
+	if (!binary->build_id.size)
+		read_build_id_section(binary);
 	if (!binary->build_id.size)
 		hash_code(binary);
 	return pgs_buf_check(&binary->build_id);
@@ -132,6 +143,7 @@ void pgs_binary_free(struct pgs_binary *binary)
 {
 	if (!binary)
 		return;
+	pgs_symbols_fini(&binary->symbols);
 	elf_end(binary->elf);
 	pgs_closep(&binary->fd);
 	pgs_vec_fini(&binary->segments);
@@ -239,4 +251,33 @@ struct Elf *pgs_binary_elf(struct pgs_binary *binary)
 struct pgs_binary *pgs_binary_debug_file(struct pgs_binary *binary)
 {
 	return binary->debug_file;
+}
+
+Elf_Scn *pgs_binary_next_section(struct pgs_binary *binary, Elf_Scn *section, GElf_Shdr *header,
+				 const char **name)
+{
+	size_t names;
+	section = elf_nextscn(binary->elf, section);
+	if (!section || !gelf_getshdr(section, header) || elf_getshdrstrndx(binary->elf, &names))
+		return NULL;
+	const char *found = elf_strptr(binary->elf, names, header->sh_name);
+	*name = found ? found : "";
+	return section;
+}
+
+struct pgs_cursor pgs_binary_section(struct pgs_binary *binary, const char *name, uint64_t *vaddr)
+{
+	GElf_Shdr header;
+	const char *found;
+	for (Elf_Scn *s = NULL; (s = pgs_binary_next_section(binary, s, &header, &found));) {
+		if (header.sh_type == SHT_NOBITS || strcmp(found, name) != 0)
+			continue;
+		struct pgs_cursor file = { 0 };
+		file.data = (const uint8_t *)elf_rawfile(binary->elf, &file.size);
+		pgs_take(&file, header.sh_offset);
+		if (vaddr)
+			*vaddr = header.sh_addr;
+		return pgs_subcursor(&file, header.sh_size);
+	}
+	return (struct pgs_cursor){ 0 };
 }

@@ -1,6 +1,7 @@
 /* Machine instructions, as far as control flow needs them. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/cursor.h"
 #include "schema/profile.h"
 
@@ -18,6 +19,7 @@ enum pgs_flow {
 struct pgs_insn {
 	uint64_t vaddr;
 	uint64_t target; /* of a direct jump, conditional branch or call */
+	uint64_t reference; /* what an operand addresses relative to the instruction, or 0 */
 	uint8_t size;
 	uint8_t flow; /* enum pgs_flow */
 	bool padding; /* a no-op */
@@ -26,3 +28,20 @@ struct pgs_insn {
 /* Decodes the instruction at the cursor, which stands at vaddr, and moves past it. */
 bool pgs_insn_decode(enum pgs_arch arch, struct pgs_cursor *code, uint64_t vaddr,
 		     struct pgs_insn *out);
+
+/*
+ * Appends the instruction at the cursor as assembly text, and gives the constant in it that may be
+ * an address, or 0. False if it cannot be decoded.
+ */
+bool pgs_insn_describe(enum pgs_arch arch, struct pgs_cursor code, uint64_t vaddr,
+		       struct pgs_buf *text, uint64_t *constant);
+
+/* An architecture: one file, and one entry in the table of insn.c. */
+struct pgs_decoder {
+	/* `out` is zeroed but for its address. */
+	bool (*decode)(const uint8_t *code, size_t size, struct pgs_insn *out);
+	bool (*describe)(const uint8_t *code, size_t size, uint64_t vaddr, struct pgs_buf *text,
+			 uint64_t *constant);
+};
+
+extern const struct pgs_decoder pgs_decoder_x86_64;

@@ -2,7 +2,15 @@
 #pragma once
 
 #include "base/buf.h"
-#include "binary/binary.h"
+#include "binary/symbols.h"
+
+#include <gelf.h>
+
+struct pgs_symbols {
+	PGS_VEC(struct pgs_symbol) functions, objects;
+	struct pgs_pool names;
+	bool loaded;
+};
 
 struct pgs_binary {
 	char *path;
@@ -14,4 +22,16 @@ struct pgs_binary {
 	PGS_VEC(struct pgs_segment) segments;
 	struct pgs_segment relro;
 	struct pgs_binary *debug_file; /* borrowed from struct pgs_binaries */
+	bool debug_file_sought;
+	struct pgs_symbols symbols;
 };
+
+/* Leaves the symbols as if they had never been read. */
+void pgs_symbols_fini(struct pgs_symbols *symbols);
+
+/* The next section after `section` (NULL for the first) with its header and name; NULL at the end.
+ */
+Elf_Scn *pgs_binary_next_section(struct pgs_binary *binary, Elf_Scn *section, GElf_Shdr *header,
+				 const char **name);
+/* The bytes of a section as the file holds them; empty if there are none. vaddr may be NULL. */
+struct pgs_cursor pgs_binary_section(struct pgs_binary *binary, const char *name, uint64_t *vaddr);

@@ -1,0 +1,28 @@
+/* The places in a binary that tell of its functions, for symbols.c to reconcile. */
+#pragma once
+
+#include "binary/state.h"
+
+/* Of two claims to one address, the earlier kind gives the name. */
+enum pgs_claim_rank { PGS_CLAIM_GLOBAL, PGS_CLAIM_WEAK, PGS_CLAIM_LOCAL, PGS_CLAIM_DERIVED };
+
+struct pgs_claim {
+	uint64_t vaddr, size;
+	const char *name;
+	enum pgs_claim_rank rank;
+	uint64_t section_end; /* as far as one without a size can reach */
+};
+
+typedef PGS_VEC(struct pgs_claim) pgs_claims;
+
+/* These add what they can read of a damaged table, and fail only when memory runs out. */
+MUST_CHECK struct pgs_err *pgs_claim_eh_frame(struct pgs_binary *binary, pgs_claims *claims);
+MUST_CHECK struct pgs_err *pgs_claim_go_table(struct pgs_binary *binary, pgs_claims *claims);
+/* The claims so far must be sorted and disjoint: they name the stubs of indirect functions. */
+MUST_CHECK struct pgs_err *pgs_claim_plt(struct pgs_binary *binary, pgs_claims *claims);
+
+static inline bool pgs_claim(pgs_claims *claims, uint64_t vaddr, uint64_t size, const char *name)
+{
+	return !size ||
+	       pgs_vec_push(claims, (struct pgs_claim){ vaddr, size, name, PGS_CLAIM_DERIVED, 0 });
+}
