@@ -1,4 +1,4 @@
-# `make` builds build/pgoscope and installs nothing. See README.md for the other targets.
+# `make` builds build/pgoscope and installs nothing. docs/development.md has the other targets.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -8,11 +8,13 @@ first_found = $(firstword $(shell for p in $(1); do command -v $$p; done) $(last
 BPF_CLANG ?= $(call first_found,clang-19 clang-20 clang-18 clang)
 BPFTOOL ?= $(call first_found,/usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool bpftool)
 
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iconvert -Iuser -Itests -I. -isystem $(BUILD)/gen
 LIBRARY_LIBS := -lZydis -ldw -lelf -ljson-c -lzstd -lz -liberty -lm -pthread
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
+# Targets that install go on in a new make, which sees the tools that have just arrived.
+IN_PARALLEL = -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -21,6 +23,7 @@ USER_SOURCES := $(call sources_in,user)
 BPF_SOURCES := $(call sources_in,bpf)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(BPF_SOURCES))
 TABLES := $(BUILD)/gen/formats.inc $(BUILD)/gen/commands.inc
+CHECKED := $(BUILD)/gen/checked
 
 .PHONY: all clean FORCE
 .DELETE_ON_ERROR:
@@ -34,9 +37,13 @@ $(BUILD)/pgoscope: $(call objects_of,$(USER_SOURCES)) $(BUILD)/libpgoscope.a
 $(BUILD)/libpgoscope.a: $(call objects_of,$(LIBRARY_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/obj/%.o: %.c | $(TABLES) $(SKELETONS)
+$(BUILD)/obj/%.o: %.c | $(CHECKED) $(TABLES) $(SKELETONS)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
+
+$(CHECKED): .ci/check-build
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' BPF_CLANG='$(BPF_CLANG)' BPFTOOL='$(BPFTOOL)' $<
+	@mkdir -p $(@D) && touch $@
 
 # The tables of formats and commands list every definition. They change only when the list does.
 define table
@@ -49,13 +56,13 @@ $(BUILD)/gen/formats.inc: FORCE
 $(BUILD)/gen/commands.inc: FORCE
 	$(call table,command,$(filter user/cli/%,$(USER_SOURCES)))
 
-MACHINE := $(shell $(CC) -dumpmachine)
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -idirafter /usr/include/$(MACHINE) \
 	-DPGS_TARGET_$(firstword $(subst -, ,$(MACHINE))) -fdebug-prefix-map=$(CURDIR)=.
 
-$(BUILD)/gen/%.bpf.o: bpf/%.bpf.c
+$(BUILD)/gen/%.bpf.o: bpf/%.bpf.c | $(CHECKED)
 	@mkdir -p $(@D)
-	$(BPF_CLANG) $(BPF_FLAGS) -Wall -Wextra -MD -MP -c -o $@ $<
+	$(BPF_CLANG) $(BPF_FLAGS) -Wall -Wextra $(WERROR) -MD -MP -c -o $@ $<
 
 # Linking drops the DWARF and keeps the BTF.
 $(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
@@ -66,4 +73,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
+include .ci/lint.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/gen -name '*.d' 2>/dev/null)

@@ -1,10 +1,10 @@
-# Tests and linters. Each tests/unit/test_NAME.c is one cmocka program.
+# Tests, the demo and the benchmark. Each tests/unit/test_NAME.c is one cmocka program.
 
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 SUPPORT_SOURCES := $(filter-out $(UNIT_SOURCES),$(call sources_in,tests/unit))
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: test test-unit test-sanitized test-e2e format
+.PHONY: test unit-programs sanitized-programs demo bench
 
 # All of user/ but main, and the tests' own support code.
 $(BUILD)/libtesting.a: $(call objects_of,$(SUPPORT_SOURCES) $(filter-out %/main.c,$(USER_SOURCES)))
@@ -14,17 +14,30 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libtesting.a $(BUILD)/lib
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lcmocka -lbpf $(LIBRARY_LIBS) $(LDLIBS)
 
-test: test-unit test-sanitized test-e2e
+unit-programs: $(UNIT_PROGRAMS)
 
-test-unit: $(UNIT_PROGRAMS)
-	@for program in $^; do echo "== $$program"; $$program || exit; done
+sanitized-programs:
+	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
+		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' unit-programs
 
-test-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
-		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' test-unit
+RUN_PYTHON = PGOSCOPE=$(abspath $(BUILD))/pgoscope PYTHONPATH=tests $(PYTHON)
 
-test-e2e: all
-	$(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/e2e
+test:
+	@.ci/install test
+	@echo 'Building pgoscope and its tests'
+	@$(MAKE) $(IN_PARALLEL) all unit-programs sanitized-programs
+	@$(RUN_PYTHON) tests/run_all.py $(JOBS) $(UNIT_PROGRAMS) \
+		$(UNIT_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
-format:
-	git ls-files -co --exclude-standard '*.c' '*.h' | grep -v ^fixtures/ | xargs clang-format-19 -i
+demo:
+	@.ci/install demo
+	@echo 'Building pgoscope'
+	@$(MAKE) $(IN_PARALLEL) all
+	@$(RUN_PYTHON) tests/demo.py $(BUILD)/demo
+
+PGOSCOPE_BENCH_CACHE ?= $(BUILD)/bench
+
+bench:
+	@.ci/install bench
+	@$(MAKE) $(IN_PARALLEL) all
+	@PGOSCOPE_BENCH_CACHE=$(PGOSCOPE_BENCH_CACHE) $(RUN_PYTHON) -m bench $(BENCH)
