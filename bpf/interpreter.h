@@ -1,0 +1,282 @@
+/*
+ * The lookahead interpreter: one source, compiled for BPF and natively.
+ *
+ * Steps run in chunks. A chunk is a plain bounded loop with the common micro-ops inlined, so there
+ * is no call per step, and no need for may_goto or bpf_loop.
+ */
+#pragma once
+
+#include "bpf/memory.h"
+#include "bpf/rare_ops.h"
+
+#define PGS_CHUNK_STEPS 32
+#define PGS_MAX_CHUNKS 512
+
+/* Not an ending: the chunk stops because m->pc may be on another page. */
+#define LEAVE_PAGE PGS_END_NR
+
+PGS_INLINE void add_event(struct pgs_machine *m, __u32 from, __u32 to)
+{
+	__u64 count = m->trace.event_count;
+	m->trace.events[bounded(count, PGS_MAX_EVENTS - 1)] = (struct pgs_event){ from, to };
+	m->trace.event_count = (__u16)(count + 1);
+}
+
+/* Only a place in a mapped file leaves the kernel here; user space checks that it is a type. */
+PGS_OUTLINE int jump_indirectly(struct pgs_machine *m, __u32 from, __u32 reg, __u32 typed)
+{
+	if (!m)
+		return PGS_END_UNKNOWN_TARGET;
+	reg = (__u32)bounded(reg, PGS_REG_NR - 1);
+	if (m->unknown[reg])
+		return PGS_END_UNKNOWN_TARGET;
+	__u64 address = m->regs[reg];
+	int end = go_to_address(m, address);
+	if (end)
+		return end;
+	const struct pgs_origin *origin = &m->origins[reg];
+	if (typed && origin->value == address && find_object(m, origin->base))
+		add_event(m, PGS_EVENT_TYPE | m->found.object,
+			  (__u32)(origin->base - m->found.base));
+	add_event(m, from, m->pc);
+	return PGS_END_NONE;
+}
+
+PGS_INLINE __u32 holds(const struct pgs_machine *m, const struct pgs_uop *uop)
+{
+	return uop->truth >> m->flags & 1;
+}
+
+PGS_INLINE int run_load(struct pgs_machine *m, const struct pgs_uop *uop, __u64 x, __u64 y,
+			__u8 unknown)
+{
+	__u64 address = x + y, slot = slot_of(address), value = 0;
+	__u32 cut = uop->cut;
+	m->regs[uop->writeback] = x + (__u64)(__s64)uop->step;
+	if (pgs_likely(!unknown && is_at_hand(m, slot, address, cut))) {
+		value = read_at_hand(m, slot, address, cut, &unknown);
+	} else if (!unknown) {
+		int end = load_slowly(m, address, cut);
+		if (end)
+			return end;
+		value = m->loaded;
+		unknown = (__u8)m->loaded_unknown;
+	}
+	value = cut_to(sign_extend(value, cut), uop->result_cut);
+	m->origins[uop->dst] = (struct pgs_origin){ value, x };
+	set_reg(m, uop->dst, value, unknown);
+	return PGS_END_NONE;
+}
+
+PGS_INLINE int run_store(struct pgs_machine *m, const struct pgs_uop *uop, __u64 x, __u64 y,
+			 __u8 unknown)
+{
+	if (pgs_unlikely(unknown))
+		return PGS_END_UNKNOWN_STORE;
+	__u64 address = x + y, slot = slot_of(address), value = m->regs[uop->dst];
+	m->regs[uop->writeback] = x + (__u64)(__s64)uop->step;
+	if (pgs_unlikely(!is_at_hand(m, slot, address, uop->cut)))
+		return store_slowly(m, address, uop->cut, value, m->unknown[uop->dst]);
+	write_at_hand(m, slot, address, uop->cut, value, m->unknown[uop->dst]);
+	return PGS_END_NONE;
+}
+
+/* Works on operands shifted to the top of the word, so that one formula serves every width. */
+PGS_INLINE void run_with_flags(struct pgs_machine *m, const struct pgs_uop *uop, __u32 op, __u64 x,
+			       __u64 y, __u8 unknown)
+{
+	__u64 result, carry = 0, overflow = 0;
+	x <<= uop->cut;
+	y <<= uop->cut;
+	if (op == PGS_OP_SUB_FLAGS) {
+		result = x - y;
+		overflow = (x ^ y) & (x ^ result);
+		carry = overflow ^ x ^ y ^ result;
+	} else if (op == PGS_OP_AND_FLAGS) {
+		result = x & y;
+	} else {
+		result = x + y;
+		overflow = (x ^ result) & (y ^ result);
+		carry = overflow ^ x ^ y ^ result;
+	}
+	set_reg(m, uop->dst, result >> uop->cut, unknown);
+	update_flags(m, uop,
+		     sign_and_zero(result) |
+			     (__u32)((carry >> 63) * PGS_FLAG_C | (overflow >> 63) * PGS_FLAG_V),
+		     unknown);
+}
+
+PGS_INLINE void run_plain(struct pgs_machine *m, const struct pgs_uop *uop, __u32 op, __u64 x,
+			  __u64 y, __u8 unknown)
+{
+	__u32 cut = uop->cut;
+	switch (op) {
+	case PGS_OP_SUB:
+		x -= y;
+		break;
+	case PGS_OP_AND:
+		x &= y;
+		break;
+	case PGS_OP_OR:
+		x |= y;
+		break;
+	case PGS_OP_XOR:
+		x ^= y;
+		break;
+	case PGS_OP_SHL:
+		x <<= y & 63;
+		break;
+	case PGS_OP_SHR:
+		x = cut_to(x, cut) >> (y & 63);
+		break;
+	case PGS_OP_SAR:
+		x = (__u64)((__s64)sign_extend(x, cut) >> (y & 63));
+		cut = uop->result_cut;
+		break;
+	case PGS_OP_MUL:
+		x *= y;
+		break;
+	case PGS_OP_SELECT: {
+		__u64 chosen =
+			bounded(uop->b ^ ((uop->a ^ uop->b) & -holds(m, uop)), PGS_REG_NR - 1);
+		x = m->regs[chosen];
+		unknown = (__u8)(m->unknown[chosen] | (m->unknown_flags & uop->needs));
+		break;
+	}
+	case PGS_OP_INSERT:
+		x ^= (x ^ y) & ~0ULL >> cut << uop->scale;
+		cut = 0;
+		break;
+	case PGS_OP_CONST:
+		x = (__u64)uop->aux << 32 | uop->truth;
+		unknown = 0;
+		break;
+	default:
+		update_flags(m, uop, (__u32)(x + y), unknown);
+		return;
+	}
+	set_reg(m, uop->dst, cut_to(x, cut), unknown);
+}
+
+/* The micro-ops that may leave the page, or that are rare. They work on m->pc. */
+PGS_INLINE int run_far(struct pgs_machine *m, const struct pgs_uop *uop, __u32 op, __u32 pc)
+{
+	if (op == PGS_OP_INDIRECT)
+		return jump_indirectly(m, pc, uop->a, uop->typed);
+	if (op == PGS_OP_LOOKUP)
+		return go_to_address(m, m->running.base + (__u64)(__s64)uop->imm);
+	m->pc = pc + 1;
+	if (op >= PGS_OP_FIRST_RARE)
+		return run_rare(m, uop);
+	if (op == PGS_OP_GOTO)
+		m->pc = uop->target;
+	else if (m->unknown[uop->a])
+		return PGS_END_UNKNOWN_BRANCH;
+	else if (!cut_to(m->regs[uop->a], uop->cut))
+		m->pc = pc + uop->target;
+	return PGS_END_NONE;
+}
+
+/* Runs the micro-op at *pc and moves *pc on, unless the trace ends there. */
+PGS_INLINE int step(struct pgs_machine *m, const struct pgs_uop_page *page, __u32 *pc)
+{
+	const struct pgs_uop *uop = &page->uops[bounded(*pc, PGS_PAGE_UOPS - 1)];
+	__u32 op = uop->op, next = *pc + 1;
+	__u64 x = m->regs[uop->a], y = (m->regs[uop->b] << uop->scale) + (__u64)(__s64)uop->imm;
+	__u8 unknown = m->unknown[uop->a] | m->unknown[uop->b];
+	int end = PGS_END_NONE;
+	if (op <= PGS_OP_STORE) {
+		if (op == PGS_OP_ADD)
+			set_reg(m, uop->dst, cut_to(x + y, uop->cut), unknown);
+		else if (op == PGS_OP_LOAD)
+			end = run_load(m, uop, x, y, unknown);
+		else if (op == PGS_OP_STORE)
+			end = run_store(m, uop, x, y, unknown);
+		else
+			end = uop->aux && uop->aux < PGS_END_NR ? (int)uop->aux :
+								  PGS_END_UNMODELLED;
+	} else if (op <= PGS_OP_JUMP) {
+		/* A jump is a branch that needs no flags and always holds. */
+		if (pgs_unlikely(m->unknown_flags & uop->needs))
+			return PGS_END_UNKNOWN_BRANCH;
+		if (holds(m, uop)) {
+			next = uop->target;
+			add_event(m, *pc, next);
+		}
+	} else if (op <= PGS_OP_ADD_FLAGS) {
+		run_with_flags(m, uop, op, x, y, unknown);
+	} else if (op <= PGS_OP_SET_FLAGS) {
+		run_plain(m, uop, op, x, y, unknown);
+	} else {
+		end = run_far(m, uop, op, *pc);
+		if (end)
+			return end;
+		next = m->pc;
+		end = (next ^ *pc) >> PGS_PAGE_BITS ? LEAVE_PAGE : PGS_END_NONE;
+		*pc = next;
+		return end;
+	}
+	if (!end)
+		*pc = next;
+	return end;
+}
+
+PGS_OUTLINE int run_chunk(struct pgs_machine *m)
+{
+	if (!m)
+		return PGS_END_TRAP;
+	__u32 pc = m->pc, steps = 0;
+	const struct pgs_uop_page *page = host_page(m, pc >> PGS_PAGE_BITS);
+	if (!page)
+		return PGS_END_TRAP;
+	int end = PGS_END_NONE;
+	PGS_ROLLED
+	for (; steps < PGS_CHUNK_STEPS; steps++) {
+		end = step(m, page, &pc);
+		if (end)
+			break;
+	}
+	m->pc = pc;
+	m->trace.steps += steps;
+	return end == LEAVE_PAGE ? PGS_END_NONE : end;
+}
+
+/* Makes everything unknown. The caller then gives the registers, the flags and m->process. */
+PGS_OUTLINE int pgs_machine_reset(struct pgs_machine *m)
+{
+	if (!m)
+		return 0;
+	for (int i = 0; i < PGS_REG_NR / 8; i++)
+		((aliased_word *)m->unknown)[i] = 0x0101010101010101ULL;
+	for (int i = 0; i < PGS_REG_EXTRA; i++)
+		m->origins[i].value = 0;
+	set_reg(m, PGS_REG_ZERO, 0, 0);
+	set_reg(m, PGS_REG_ONE, 1, 0);
+	m->unknown[PGS_REG_BASE] = 0;
+	m->flags = 0;
+	m->unknown_flags = PGS_FLAGS_ALL;
+	m->running.end = 0;
+	m->trace.steps = 0;
+	m->trace.event_count = 0;
+	return forget_memory(m);
+}
+
+/* Fills m->trace with what the thread will do from `ip` on, for about `budget` micro-ops. */
+PGS_OUTLINE int pgs_machine_run(struct pgs_machine *m, __u64 ip, __u32 budget)
+{
+	if (!m)
+		return 0;
+	int end = go_to_address(m, ip);
+	m->trace.started = !end;
+	m->trace.first_pc = m->pc;
+	PGS_ROLLED
+	for (int i = 0; i < PGS_MAX_CHUNKS && !end; i++) {
+		if (m->trace.steps >= budget ||
+		    m->trace.event_count > PGS_MAX_EVENTS - 2 * PGS_CHUNK_STEPS)
+			break;
+		end = run_chunk(m);
+	}
+	m->trace.last_pc = m->pc;
+	m->trace.end = (__u8)(end ? end : PGS_END_BUDGET);
+	return 0;
+}

@@ -1,0 +1,134 @@
+/*
+ * Micro-ops: what machine code is lifted to. They name no architecture and no load address, so one
+ * table serves every process that maps a binary.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+/*
+ * Registers are 64 bits wide, and each is known or unknown as a whole. A result is unknown when
+ * an operand is.
+ */
+enum pgs_reg {
+	/* 0-31: the general registers, in the architecture's own numbering. */
+	PGS_REG_ZERO = 32,
+	PGS_REG_ONE,
+	PGS_REG_UNKNOWN, /* copy it to make a register unknown */
+	PGS_REG_SINK, /* takes results that nobody wants */
+	PGS_REG_BASE, /* the run-time address of offset 0 of the running code object */
+	PGS_REG_TLS, /* the thread pointer */
+	PGS_REG_STATUS, /* the raw status register at the start, for its mode bits */
+	/* Temporaries hold nothing from one machine instruction to the next. */
+	PGS_REG_TEMP = 40,
+	/* From here on, registers are the lifter's (vector lanes, masks), and start unknown. */
+	PGS_REG_EXTRA = 64,
+	PGS_REG_NR = 256,
+};
+
+/* Each flag is known or unknown by itself. Arithmetic computes all but P. */
+enum pgs_flag {
+	PGS_FLAG_C = 1, /* carry out of an addition, borrow out of a subtraction */
+	PGS_FLAG_V = 2,
+	PGS_FLAG_Z = 4,
+	PGS_FLAG_N = 8,
+	PGS_FLAG_P = 16,
+	PGS_FLAGS_ALL = 31,
+};
+
+/*
+ * Unless said otherwise: x is register a; y is (register b << scale) + imm; the operation is
+ * 64 - cut bits wide, ignores the operands' higher bits, and zero-extends its result into dst.
+ * The order of the first ones is that of the interpreter's dispatch.
+ */
+enum pgs_op {
+	PGS_OP_END, /* ends the trace, for the reason in `aux` */
+
+	PGS_OP_ADD, /* also every move, constant and address */
+	/*
+	 * dst = the 64 - cut bits at x + y, sign-extended, then cut to 64 - result_cut bits.
+	 * Both memory operations then set register `writeback`, which is a or the sink, to x +
+	 * step.
+	 */
+	PGS_OP_LOAD,
+	PGS_OP_STORE, /* of register dst */
+
+	PGS_OP_BRANCH, /* to `target` if the condition holds */
+	PGS_OP_JUMP, /* a branch whose `truth` is all ones: a direct jump, or the end of a call */
+
+	/* These three also update the flags. AND gives C and V as 0. */
+	PGS_OP_SUB_FLAGS,
+	PGS_OP_AND_FLAGS,
+	PGS_OP_ADD_FLAGS,
+
+	PGS_OP_SUB,
+	PGS_OP_AND,
+	PGS_OP_OR,
+	PGS_OP_XOR,
+	PGS_OP_SHL, /* shifts take y modulo 64 */
+	PGS_OP_SHR,
+	PGS_OP_SAR, /* sign-extends x from its width, shifts, and cuts to 64 - result_cut bits */
+	PGS_OP_MUL,
+	PGS_OP_SELECT, /* register a if the condition holds, else register b */
+	PGS_OP_INSERT, /* x, with its 64 - cut bits from bit `scale` up replaced by those of y */
+	PGS_OP_CONST, /* aux << 32 | (unsigned)imm */
+	PGS_OP_SET_FLAGS, /* updates the flags from the bits of x + y */
+
+	/*
+	 * Jumps, calls or returns to the address in register a. With `typed`, the base of the load
+	 * that filled the register is reported as a possible type handle.
+	 */
+	PGS_OP_INDIRECT,
+	/* The next three move on without recording a branch. The code table emits the first two. */
+	PGS_OP_GOTO, /* to micro-op `target`, on any page */
+	PGS_OP_LOOKUP, /* to the code at offset imm of this object */
+	PGS_OP_SKIP, /* by `step` micro-ops from this one, if x is 0; for loops in one instruction
+		      */
+
+	PGS_OP_FIRST_RARE, /* the rest is in rare_ops.h */
+};
+
+struct pgs_uop {
+	__u8 op, dst, a, b;
+	__u8 cut, scale;
+	union {
+		__u8 result_cut;
+		__u8 needs; /* the flags that a condition reads */
+		__u8 typed;
+		__u8 c; /* a third operand register of some rare operations */
+	};
+	__u8 writeback;
+	union {
+		__s32 imm;
+		__u32 truth; /* a condition: bit n tells whether it holds when the flags are n */
+	};
+	union {
+		__u32 aux;
+		__u32 target;
+		__s32 step;
+		struct {
+			__u8 written; /* take the computed value, after `inverted` is applied */
+			__u8 undefined; /* become unknown; the flags in neither set are kept */
+			__u8 inverted;
+		} flags;
+	};
+};
+_Static_assert(sizeof(struct pgs_uop) == 16, "four micro-ops fill a cache line");
+
+/* Why a trace ended. Profiles store the names (see pgs_end_name), so the order is free. */
+enum pgs_end {
+	PGS_END_NONE,
+	PGS_END_BUDGET,
+	PGS_END_UNKNOWN_BRANCH,
+	PGS_END_UNKNOWN_TARGET,
+	PGS_END_UNKNOWN_STORE,
+	PGS_END_SYSTEM_CALL,
+	PGS_END_UNMODELLED, /* an instruction whose effects cannot even be bounded */
+	PGS_END_TRAP,
+	PGS_END_UNREADABLE, /* the real access will fault too, and may never return */
+	PGS_END_DEVICE,
+	PGS_END_STORES_FULL,
+	PGS_END_NOT_LIFTED,
+	PGS_END_UNMAPPED, /* code outside every known code object */
+	PGS_END_NR
+};

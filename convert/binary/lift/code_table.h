@@ -1,0 +1,60 @@
+/*
+ * The micro-ops of all lifted code, and their index. The memory is the caller's, and may be shared
+ * with a running BPF program: what is published never changes until the table is cleared.
+ */
+#pragma once
+
+#include "binary/lift/lift.h"
+#include "bpf/tables.h"
+
+#define PGS_BUCKETS_PER_PAGE (PGS_PAGE_UOPS / PGS_BUCKET_ENTRIES)
+#define PGS_MAX_PAGES (1U << (PGS_PC_BITS - PGS_PAGE_BITS))
+#define PGS_MAX_OBJECTS (1U << PGS_OBJECT_BITS)
+#define PGS_MAX_OBJECT_BYTES (1U << PGS_OFFSET_BITS)
+
+struct pgs_code_table {
+	struct pgs_uop_page *pages;
+	struct pgs_bucket *buckets; /* PGS_BUCKETS_PER_PAGE for each page */
+	uint32_t page_count; /* a power of two */
+	uint32_t used; /* micro-ops */
+	uint64_t instructions; /* lifted since the start, across clearings */
+	struct pgs_code_place *places; /* of each micro-op */
+	struct pgs_batch *batch;
+};
+
+struct pgs_code_place {
+	uint32_t object, offset;
+};
+
+/* A stretch of one code object's bytes. */
+struct pgs_code_span {
+	pgs_lifter *lifter;
+	uint32_t object; /* from 1, below PGS_MAX_OBJECTS */
+	uint32_t first_offset; /* of bytes[0] */
+	const uint8_t *bytes;
+	size_t size;
+};
+
+/* `pages` and `buckets` must be zeroed. */
+MUST_CHECK struct pgs_err *pgs_code_table_init(struct pgs_code_table *table,
+					       struct pgs_uop_page *pages,
+					       struct pgs_bucket *buckets, uint32_t page_count);
+void pgs_code_table_fini(struct pgs_code_table *table);
+/* Forgets all code. A trace that ran meanwhile must be thrown away. */
+void pgs_code_table_clear(struct pgs_code_table *table);
+
+/*
+ * Lifts about `instructions` instructions: the one at `offset`, what it can reach, and then their
+ * neighbours. No function bounds are needed: even where the bytes are not code, the micro-ops are
+ * right for a thread that runs them. False if the table is full.
+ */
+bool pgs_code_table_lift(struct pgs_code_table *table, const struct pgs_code_span *code,
+			 uint32_t offset, uint32_t instructions);
+/* Lifts all of the code in one sweep. False if the table is full. */
+bool pgs_code_table_lift_all(struct pgs_code_table *table, const struct pgs_code_span *code);
+
+/* The pc of an instruction's first micro-op, or 0 if it is not lifted. */
+uint32_t pgs_code_table_find(const struct pgs_code_table *table, uint32_t object, uint32_t offset);
+
+/* NULL for an architecture without a lifter. */
+pgs_lifter *pgs_lifter_for(enum pgs_arch arch);
