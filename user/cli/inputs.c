@@ -1,0 +1,275 @@
+#include "cli/inputs.h"
+
+#include "binary/binaries.h"
+#include "formats/pgs.h"
+#include "schema/order.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+struct source {
+	struct cli_inputs *inputs;
+	const char *path;
+	uint64_t weight;
+	bool from_directory, warned;
+};
+
+static bool is_named_build(const struct pgs_binaries *binaries, const char *build_id)
+{
+	const struct pgs_binary *binary;
+	for (size_t i = 0; (binary = pgs_binaries_named(binaries, i)); i++) {
+		if (strcmp(pgs_binary_build_id(binary), build_id) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool has_only_other_builds(const struct pgs_context *ctx, const struct pgs_profile *profile)
+{
+	if (!ctx->binaries || !pgs_binaries_named(ctx->binaries, 0))
+		return false;
+	bool others = false;
+	pgs_vec_each(module, &profile->modules) {
+		if ((*module)->space != PGS_SPACE_NATIVE || !*(*module)->build_id)
+			continue;
+		if (is_named_build(ctx->binaries, (*module)->build_id))
+			return false;
+		others = true;
+	}
+	return others;
+}
+
+static bool has_unidentified_build(const struct pgs_profile *profile)
+{
+	pgs_vec_each(module, &profile->modules) {
+		if ((*module)->space != PGS_SPACE_NATIVE || *(*module)->build_id)
+			continue;
+		/* Code that is kept with its counts, such as a JIT's, is its own identity. */
+		pgs_vec_each(function, &(*module)->functions) {
+			if ((*function)->elements.n && !(*function)->code.size)
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool judge_large_count(const struct pgs_function *function, uint64_t count, void *data)
+{
+	struct source *source = data;
+	bool skip = source->inputs->count_limit, whole = function->key.basis != PGS_BASIS_FUNCTION;
+	const char *name = whole ? function->key.module->name : function->key.name;
+	if (skip)
+		pgs_say(source->inputs->ctx, PGS_WARNING,
+			"%s: leaving out %s%s, which has a count of %" PRIu64, source->path,
+			whole ? "the absurd counts of " : "", name, count);
+	else if (!source->warned)
+		pgs_say(source->inputs->ctx, PGS_WARNING,
+			"%s: %s has a count of %" PRIu64 ", which swamps the rest; "
+			"'pgoscope merge --skip-absurd' leaves it out",
+			source->path, name, count);
+	source->warned = true;
+	return skip;
+}
+
+static struct pgs_err *add_profile(struct source *source, const struct pgs_profile *profile)
+{
+	struct cli_inputs *inputs = source->inputs;
+	if (source->from_directory && has_only_other_builds(inputs->ctx, profile)) {
+		pgs_say(inputs->ctx, PGS_DETAIL, "%s: of another build", source->path);
+		inputs->other_builds++;
+		return NULL;
+	}
+	inputs->merged++;
+	inputs->without_build_id += has_unidentified_build(profile);
+	if (!inputs->profile)
+		TRY_ALLOC(inputs->profile = pgs_profile_new());
+	struct pgs_merge_options options = { .weight = source->weight,
+					     .skip = judge_large_count,
+					     .count_limit = inputs->count_limit ?: PGS_ABSURD_COUNT,
+					     .data = source };
+	return pgs_profile_merge(inputs->profile, profile, &options);
+}
+
+static struct pgs_err *add_stored(struct source *source, struct pgs_input *in)
+{
+	AUTO(pgs_stored_freep) struct pgs_stored *stored = NULL;
+	struct pgs_err *err = pgs_stored_read(source->inputs->ctx, in, &stored);
+	if (err && pgs_err_code(err) == PGS_EFORMAT)
+		err = pgs_hintf(err, "make or copy the file again");
+	TRY(pgs_wrapf(err, "%s", pgs_input_name(in)));
+	return add_profile(source, pgs_stored_profile(stored));
+}
+
+/* Nothing of a bad file is added, unless memory runs out. */
+static struct pgs_err *add_file(struct source *source)
+{
+	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
+	struct pgs_cursor head;
+	TRY(pgs_input_open(source->path, &in));
+	TRY(pgs_wrapf(pgs_input_peek(in, PGS_DETECT_BYTES, &head), "%s", pgs_input_name(in)));
+	if (pgs_format_pgs.detect(head))
+		return add_stored(source, in);
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
+	TRY(pgs_profile_read(source->inputs->ctx, in, &profile));
+	return add_profile(source, profile);
+}
+
+/* Takes over err, and gives it back unless the input may be skipped. */
+static struct pgs_err *settle(struct cli_inputs *inputs, struct pgs_err *err)
+{
+	uint64_t seen = inputs->merged + inputs->bad + inputs->other_builds;
+	pgs_progress(inputs->ctx, "profiles read", seen, 0);
+	if (!err || !inputs->skip_bad || pgs_err_code(err) == PGS_ENOMEM)
+		return err;
+	pgs_say(inputs->ctx, PGS_WARNING, "skipping an input: %s", pgs_err_message(err));
+	pgs_err_free(err);
+	inputs->bad++;
+	return NULL;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void close_tree(FTS **tree)
+{
+	if (*tree)
+		fts_close(*tree);
+}
+
+/* perf record --threads writes one recording as a directory: data, data.0, data.1 and so on. */
+static bool is_perf_directory(const char *path)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf part = { 0 };
+	struct stat status;
+	pgs_putf(&part, "%s/data.0", path);
+	if (stat(pgs_buf_text(&part), &status))
+		return false;
+	part.data[part.size - strlen(".0")] = 0;
+	return stat(pgs_buf_text(&part), &status) == 0;
+}
+
+static struct pgs_err *add_entry(struct source source, FTS *tree, FTSENT *entry,
+				 const struct stat *output)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf path = { 0 };
+	source.path = entry->fts_path;
+	source.from_directory = entry->fts_level > FTS_ROOTLEVEL;
+	if (source.from_directory && entry->fts_name[0] == '.') {
+		fts_set(tree, entry, FTS_SKIP);
+		return NULL;
+	}
+	switch (entry->fts_info) {
+	case FTS_F:
+		if (entry->fts_statp->st_dev == output->st_dev &&
+		    entry->fts_statp->st_ino == output->st_ino) {
+			pgs_say(source.inputs->ctx, PGS_NOTE,
+				"%s is the output, so it is not read; name it to add to it",
+				source.path);
+			return NULL;
+		}
+		return add_file(&source);
+	case FTS_D:
+		if (!is_perf_directory(entry->fts_path))
+			return NULL;
+		fts_set(tree, entry, FTS_SKIP);
+		pgs_putf(&path, "%s/data", entry->fts_path);
+		TRY(pgs_buf_check(&path));
+		source.path = pgs_buf_text(&path);
+		return add_file(&source);
+	case FTS_DNR:
+	case FTS_ERR:
+	case FTS_NS:
+	case FTS_SLNONE:
+		errno = entry->fts_errno ?: ENOENT;
+		return pgs_hintf(pgs_err_errno("cannot read %s", entry->fts_path),
+				 "check the path and its permissions");
+	default:
+		return NULL;
+	}
+}
+
+static struct pgs_err *add_directory(struct source source)
+{
+	struct stat output;
+	if (!source.inputs->output || stat(source.inputs->output, &output))
+		output = (struct stat){ 0 };
+	char *roots[] = { (char *)source.path, NULL };
+	AUTO(close_tree) FTS *tree = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+	for (FTSENT *entry; tree && (errno = 0, entry = fts_read(tree));)
+		TRY(settle(source.inputs, add_entry(source, tree, entry, &output)));
+	return errno ? pgs_err_errno("cannot list %s", source.path) : NULL;
+}
+
+struct pgs_err *cli_inputs_add(struct cli_inputs *inputs, const char *path, uint64_t weight)
+{
+	struct source source = { .inputs = inputs, .path = path, .weight = weight };
+	struct stat status;
+	if (strcmp(path, "-") == 0) {
+		if (inputs->read_stdin)
+			return pgs_hintf(pgs_errf(PGS_EUSAGE, "standard input is named twice"),
+					 "give - only once");
+		inputs->read_stdin = true;
+	} else if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+		return add_directory(source);
+	}
+	return settle(inputs, add_file(&source));
+}
+
+static struct pgs_err *nothing_merged(const struct cli_inputs *inputs)
+{
+	if (inputs->other_builds)
+		return pgs_hintf(
+			pgs_errf(PGS_EMISMATCH,
+				 "none of the %" PRIu64 " profiles is of the build of %s",
+				 inputs->other_builds,
+				 pgs_binary_path(pgs_binaries_named(inputs->ctx->binaries, 0))),
+			"pass the build that was running with --binary, or record again");
+	if (inputs->bad)
+		return pgs_hintf(pgs_errf(PGS_EEMPTY, "no input could be read"),
+				 "make or copy the profiles again");
+	return pgs_hintf(pgs_errf(PGS_EEMPTY, "the inputs hold no profiles"),
+			 "name a profile, or a directory that has some");
+}
+
+struct pgs_err *cli_inputs_finish(struct cli_inputs *inputs, struct pgs_profile **out)
+{
+	const struct pgs_context *ctx = inputs->ctx;
+	pgs_progress(ctx, NULL, 0, 0);
+	if (!inputs->merged)
+		return nothing_merged(inputs);
+	if (inputs->other_builds)
+		pgs_say(ctx, PGS_NOTE, "profiles of other builds, left out: %" PRIu64,
+			inputs->other_builds);
+	if (inputs->without_build_id > 1)
+		pgs_say(ctx, PGS_WARNING,
+			"%" PRIu64 " inputs have native code with no build ID, which is matched by "
+			"name; the sum is right only if they are of one build",
+			inputs->without_build_id);
+	pgs_profile_sort(inputs->profile);
+	*out = TAKE(inputs->profile);
+	return NULL;
+}
+
+void cli_inputs_fini(struct cli_inputs *inputs)
+{
+	pgs_profile_free(TAKE(inputs->profile));
+}
+
+struct pgs_err *cli_load_inputs(const struct pgs_context *ctx, char *const *paths, size_t n,
+				struct pgs_profile **out)
+{
+	AUTO(cli_inputs_fini) struct cli_inputs inputs = { .ctx = ctx };
+	for (size_t i = 0; i < n; i++)
+		TRY(cli_inputs_add(&inputs, paths[i], 1));
+	return cli_inputs_finish(&inputs, out);
+}
+
+struct pgs_err *cli_load_input(const struct pgs_context *ctx, const char *path,
+			       struct pgs_profile **out)
+{
+	return cli_load_inputs(ctx, (char *const[]){ (char *)path }, 1, out);
+}

@@ -1,0 +1,180 @@
+/* pgoscope merge: adds profiles up. */
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "cli/terminal.h"
+#include "formats/pgs.h"
+
+#include <inttypes.h>
+
+enum { KEY_WEIGHTED = 0x100, KEY_SKIP_BAD, KEY_SKIP_ABSURD };
+
+struct operand {
+	const char *path;
+	uint64_t weight; /* 0 for a list of inputs */
+};
+
+struct request {
+	struct cli_inputs inputs;
+	PGS_VEC(struct operand) operands;
+};
+
+static const struct argp_option options[] = {
+	{ "output", 'o', "FILE", 0, "where to write; - is standard output (required)", 0 },
+	{ "weighted-input", KEY_WEIGHTED, "W,FILE", 0,
+	  "an input that counts W times, where W is a whole number; may be repeated", 0 },
+	{ "input-files", 'f', "LIST", 0, "a file with one input on each line, as FILE or W,FILE",
+	  0 },
+	{ "skip-bad", KEY_SKIP_BAD, NULL, 0, "warn of an input that cannot be read, and go on", 0 },
+	{ "skip-absurd", KEY_SKIP_ABSURD, "COUNT", OPTION_ARG_OPTIONAL,
+	  "leave a function out of an input where it has a count above COUNT (default: 2^56)", 0 },
+	{ 0 },
+};
+
+static bool parse_weighted(const char *text, struct operand *operand)
+{
+	if (!pgs_scan_u64(&text, 10, &operand->weight) || *text != ',')
+		return false;
+	operand->path = text + 1;
+	return operand->weight && *operand->path;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct request *request = state->input;
+	struct operand operand = { arg, key == ARGP_KEY_ARG };
+	switch (key) {
+	case 'o':
+		request->inputs.output = arg;
+		return 0;
+	case KEY_SKIP_BAD:
+		request->inputs.skip_bad = true;
+		return 0;
+	case KEY_SKIP_ABSURD:
+		request->inputs.count_limit =
+			arg ? cli_number(state, "--skip-absurd", arg, 1, UINT64_MAX) :
+			      PGS_ABSURD_COUNT;
+		return 0;
+	case KEY_WEIGHTED:
+		if (!parse_weighted(arg, &operand))
+			cli_usage_error(state,
+					"--weighted-input takes a whole number from 1 up, a comma "
+					"and a file, not '%s'",
+					arg);
+		break;
+	case 'f':
+	case ARGP_KEY_ARG:
+		break;
+	case ARGP_KEY_END:
+		if (!request->operands.n)
+			cli_usage_error(state, "no inputs were given");
+		if (!request->inputs.output)
+			cli_usage_error(state, "name the output with -o");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return pgs_vec_push(&request->operands, operand) ? 0 : ENOMEM;
+}
+
+static char *trim(char *line)
+{
+	size_t length = strlen(line);
+	while (length && strchr(" \t", line[length - 1]))
+		line[--length] = 0;
+	return line + strspn(line, " \t");
+}
+
+static struct pgs_err *add_listed(struct cli_inputs *inputs, const char *path)
+{
+	AUTO(pgs_input_freep) struct pgs_input *list = NULL;
+	TRY(pgs_input_open(path, &list));
+	inputs->read_stdin |= strcmp(path, "-") == 0;
+	for (char *line;;) {
+		TRY(pgs_hintf(pgs_wrapf(pgs_input_line(list, &line), "%s", pgs_input_name(list)),
+			      "--input-files takes a text file that names one input on each line"));
+		if (!line)
+			return NULL;
+		line = trim(line);
+		if (!*line || *line == '#')
+			continue;
+		struct operand operand = { line, 1 };
+		size_t numeric = strspn(line, "0123456789.-");
+		if (numeric && line[numeric] == ',' && !parse_weighted(line, &operand))
+			return pgs_hintf(pgs_errf(PGS_EFORMAT, "%s: line %" PRIu64 " is not W,FILE",
+						  pgs_input_name(list),
+						  pgs_input_line_number(list)),
+					 "a weight is a whole number from 1 up");
+		TRY(cli_inputs_add(inputs, operand.path, operand.weight));
+	}
+}
+
+struct program {
+	const char *name;
+	size_t builds;
+};
+
+static struct pgs_err *report_builds(const struct pgs_context *ctx,
+				     const struct pgs_profile *profile)
+{
+	AUTO(pgs_table_fini) struct pgs_table programs = PGS_TABLE(struct program, builds);
+	pgs_vec_each(module, &profile->modules) {
+		if ((*module)->space != PGS_SPACE_NATIVE || !(*module)->executable)
+			continue;
+		struct program *program = pgs_table_put(&programs, &(*module)->name);
+		TRY_ALLOC(program);
+		program->builds++;
+	}
+	pgs_table_each(const struct program, program, &programs) {
+		if (program->builds > 1)
+			pgs_say(ctx, PGS_NOTE,
+				"%zu builds of %s are kept apart; --binary chooses one when you convert",
+				program->builds, program->name);
+	}
+	return NULL;
+}
+
+static struct pgs_err *merge(struct request *request)
+{
+	struct cli_inputs *inputs = &request->inputs;
+	TRY(cli_check_output(inputs->output, true));
+	pgs_vec_each(operand, &request->operands)
+		TRY(operand->weight ? cli_inputs_add(inputs, operand->path, operand->weight) :
+				      add_listed(inputs, operand->path));
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
+	TRY(cli_inputs_finish(inputs, &profile));
+	TRY(report_builds(inputs->ctx, profile));
+	TRY(pgs_profile_save(inputs->ctx, profile, &pgs_format_pgs, inputs->output));
+	const char *output = strcmp(inputs->output, "-") == 0 ? "standard output" : inputs->output;
+	if (inputs->bad)
+		pgs_say(inputs->ctx, PGS_NOTE, "merged %" PRIu64 " of %" PRIu64 " profiles into %s",
+			inputs->merged, inputs->merged + inputs->bad, output);
+	else
+		pgs_say(inputs->ctx, PGS_NOTE, "merged %" PRIu64 " profile%s into %s",
+			inputs->merged, inputs->merged == 1 ? "" : "s", output);
+	return NULL;
+}
+
+static int run(struct pgs_context *ctx, int argc, char **argv)
+{
+	static const struct argp argp = {
+		.options = options,
+		.parser = parse_option,
+		.args_doc = "INPUT...",
+		.doc = "Add profiles up into one .pgs file. An input is a profile of any known format, "
+		       "a directory of them, or - for standard input."
+		       "\vExample: pgoscope merge -o all.pgs --weighted-input=3,peak.pgs profiles/",
+	};
+	struct request request = { .inputs = { .ctx = ctx } };
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
+	struct pgs_err *err = merge(&request);
+	cli_inputs_fini(&request.inputs);
+	pgs_vec_fini(&request.operands);
+	return cli_status(err);
+}
+
+const struct command command_merge = {
+	.name = "merge",
+	.summary = "add profiles up into one",
+	.run = run,
+};
