@@ -47,8 +47,11 @@ struct pgs_site {
 struct pgs_native_function {
 	const char *name; /* mangled; "" if it is not known */
 	uint64_t vaddr, size;
-	uint64_t entry_count; /* calls and jumps to its first byte from outside it */
-	uint64_t executed; /* the sum of its instructions' counts */
+	/* Set for a function that no file places, such as JIT code. Its addresses count from 0. */
+	const struct pgs_function *unplaced;
+	uint64_t entry_count; /* calls to its first byte, and jumps there from outside it */
+	uint64_t executed; /* the sum of its instructions' counts; without the code, of its blocks'
+			    */
 	uint64_t samples, time; /* count and weight of the samples that began in it */
 	/* All sorted by address. With the code at hand, these include what never ran. */
 	PGS_VEC(struct pgs_counted_insn) insns; /* empty without the code */
@@ -60,7 +63,10 @@ struct pgs_native_function {
 struct pgs_native {
 	const struct pgs_module *module;
 	struct pgs_binary *binary; /* NULL if it was not found; then blocks come from runs alone */
-	PGS_VEC(struct pgs_native_function) functions; /* those with counts, by address */
+	const char
+		*why_missing; /* "" if the binary was found, or if the profile holds all the code */
+	/* Those with counts, by address; then the unplaced ones, which a found binary rules out. */
+	PGS_VEC(struct pgs_native_function) functions;
 	struct pgs_pool pool;
 };
 
@@ -71,3 +77,7 @@ MUST_CHECK struct pgs_err *pgs_native_new(const struct pgs_context *ctx,
 					  struct pgs_native **out);
 void pgs_native_free(struct pgs_native *native);
 DEFINE_CLEANUP(struct pgs_native, pgs_native_free)
+
+/* The code of a function from vaddr on; empty if it is not at hand. */
+struct pgs_cursor pgs_native_code(const struct pgs_native *native,
+				  const struct pgs_native_function *function, uint64_t vaddr);

@@ -8,6 +8,8 @@
 
 struct pgs_symbols {
 	PGS_VEC(struct pgs_symbol) functions, objects;
+	PGS_VEC(struct pgs_symbol) aliases; /* every name of every function */
+	bool aliases_sorted;
 	struct pgs_pool names;
 	bool loaded;
 };

@@ -105,15 +105,29 @@ static struct pgs_symbol symbol_of(const pgs_claims *claims, size_t index)
 				    claim->rank == PGS_CLAIM_LOCAL };
 }
 
+static struct pgs_err *keep_aliases(struct pgs_symbols *symbols, const pgs_claims *claims,
+				    size_t first)
+{
+	for (size_t i = first; i < claims->n; i++) {
+		struct pgs_symbol alias = { .vaddr = claims->at[i].vaddr,
+					    .name = claims->at[i].name };
+		TRY_ALLOC(pgs_vec_push(&symbols->aliases, alias));
+	}
+	return NULL;
+}
+
 static struct pgs_err *read_symbols(struct pgs_binary *binary, struct pgs_symbols *symbols)
 {
 	AUTO_VEC pgs_claims functions = { 0 };
 	AUTO_VEC pgs_claims objects = { 0 };
 	TRY(claim_tables(binary, &symbols->names, &functions, &objects));
 	TRY(claim_tables(binary->debug_file, &symbols->names, &functions, &objects));
+	TRY(keep_aliases(symbols, &functions, 0));
 	reconcile(&functions);
+	size_t from_tables = functions.n;
 	TRY(pgs_claim_plt(binary, &functions));
 	TRY(pgs_claim_go_table(binary, &functions));
+	TRY(keep_aliases(symbols, &functions, from_tables));
 	TRY(pgs_claim_eh_frame(binary, &functions));
 	reconcile(&functions);
 	reconcile(&objects);
@@ -138,6 +152,7 @@ void pgs_symbols_fini(struct pgs_symbols *symbols)
 {
 	pgs_vec_fini(&symbols->functions);
 	pgs_vec_fini(&symbols->objects);
+	pgs_vec_fini(&symbols->aliases);
 	pgs_pool_fini(&symbols->names);
 	*symbols = (struct pgs_symbols){ 0 };
 }
@@ -170,4 +185,45 @@ const struct pgs_symbol *pgs_binary_object_at(struct pgs_binary *binary, uint64_
 {
 	pgs_err_free(load(binary));
 	return holder_of(binary->symbols.objects.at, binary->symbols.objects.n, vaddr);
+}
+
+static int by_name(const void *a, const void *b)
+{
+	const struct pgs_symbol *x = a, *y = b;
+	int order = strcmp(x->name, y->name);
+	return order ? order : PGS_CMP(x->vaddr, y->vaddr);
+}
+
+static void sort_aliases(struct pgs_symbols *symbols)
+{
+	pgs_vec_sort(&symbols->aliases, by_name);
+	size_t kept = 0;
+	pgs_vec_each(alias, &symbols->aliases) {
+		if (!kept || by_name(alias, &symbols->aliases.at[kept - 1]))
+			symbols->aliases.at[kept++] = *alias;
+	}
+	symbols->aliases.n = kept;
+	symbols->aliases_sorted = true;
+}
+
+bool pgs_binary_function_named(struct pgs_binary *binary, const char *name, size_t nth,
+			       uint64_t *vaddr)
+{
+	struct pgs_symbols *symbols = &binary->symbols;
+	pgs_err_free(load(binary));
+	if (!symbols->aliases_sorted)
+		sort_aliases(symbols);
+	size_t low = 0;
+	for (size_t high = symbols->aliases.n; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (strcmp(symbols->aliases.at[middle].name, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (nth >= symbols->aliases.n - low ||
+	    strcmp(symbols->aliases.at[low + nth].name, name) != 0)
+		return false;
+	*vaddr = symbols->aliases.at[low + nth].vaddr;
+	return true;
 }

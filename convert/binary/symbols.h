@@ -18,3 +18,9 @@ MUST_CHECK struct pgs_err *pgs_binary_functions(struct pgs_binary *binary,
 /* The function or data object that holds vaddr, or NULL. */
 const struct pgs_symbol *pgs_binary_function_at(struct pgs_binary *binary, uint64_t vaddr);
 const struct pgs_symbol *pgs_binary_object_at(struct pgs_binary *binary, uint64_t vaddr);
+/*
+ * The address of the function with this name, which may be an alias. Local functions can share a
+ * name: `nth` picks one by rising address, from 0.
+ */
+bool pgs_binary_function_named(struct pgs_binary *binary, const char *name, size_t nth,
+			       uint64_t *vaddr);

@@ -1,0 +1,169 @@
+#include "analysis/native.h"
+
+#include "analysis/native_facts.h"
+#include "binary/binaries.h"
+
+static int by_address(const void *a, const void *b)
+{
+	const struct pgs_fact *x = a, *y = b;
+	return x->vaddr != y->vaddr ? PGS_CMP(x->vaddr, y->vaddr) : PGS_CMP(x->kind, y->kind);
+}
+
+static void function_fini(struct pgs_native_function *function)
+{
+	pgs_vec_each(site, &function->sites) {
+		pgs_vec_fini(&site->targets);
+		pgs_vec_fini(&site->types);
+	}
+	pgs_vec_fini(&function->insns);
+	pgs_vec_fini(&function->blocks);
+	pgs_vec_fini(&function->edges);
+	pgs_vec_fini(&function->sites);
+}
+
+static void count_samples_and_entries(struct pgs_fact_span facts,
+				      struct pgs_native_function *function)
+{
+	for (const struct pgs_fact *fact = facts.begin; fact < facts.end; fact++) {
+		bool from_outside =
+			fact->kind == PGS_FACT_ENTRY || (fact->kind == PGS_FACT_ARRIVAL &&
+							 !pgs_native_holds(function, fact->other));
+		if (from_outside && fact->vaddr == function->vaddr)
+			function->entry_count = pgs_sat_add(function->entry_count, fact->count);
+		if (fact->kind == PGS_FACT_SAMPLES) {
+			function->samples = pgs_sat_add(function->samples, fact->count);
+			function->time = pgs_sat_add(function->time, fact->other);
+		}
+	}
+}
+
+/* Fills in a function that has its bounds, and consumes the facts inside them. */
+static struct pgs_err *add_function(struct pgs_derivation *derivation, struct pgs_fact_span *facts,
+				    const struct pgs_native_function *bounded)
+{
+	struct pgs_native *native = derivation->native;
+	struct pgs_fact_span inside = { facts->begin, facts->begin };
+	while (inside.end < facts->end && pgs_native_holds(bounded, inside.end->vaddr))
+		inside.end++;
+	facts->begin = inside.end;
+	TRY_ALLOC(pgs_vec_push(&native->functions, *bounded));
+	struct pgs_native_function *function = &native->functions.at[native->functions.n - 1];
+	count_samples_and_entries(inside, function);
+	TRY(pgs_native_blocks(derivation, inside, function));
+	return pgs_native_edges(derivation, inside, function);
+}
+
+static struct pgs_err *add_placed(struct pgs_derivation *derivation)
+{
+	struct pgs_binary *binary = derivation->native->binary;
+	const struct pgs_module *module = derivation->native->module;
+	AUTO_VEC pgs_facts all = { 0 };
+	size_t strays = 0;
+	const char *example = "";
+	pgs_vec_each(record, &module->functions) {
+		uint64_t vaddr;
+		if ((*record)->key.basis != PGS_BASIS_FUNCTION ||
+		    pgs_native_place(binary, *record, 0, &vaddr))
+			TRY(pgs_native_gather(derivation, *record, true, &all));
+		else if (binary && (*record)->elements.n && !strays++)
+			example = (*record)->key.name;
+	}
+	if (strays)
+		pgs_say(derivation->ctx, PGS_WARNING,
+			"%s lacks %zu of the profile's functions, such as %s; their counts are left out",
+			pgs_binary_path(binary), strays, example);
+	if (!all.n)
+		return NULL;
+	pgs_vec_sort(&all, by_address);
+	struct pgs_fact_span facts = { all.at, all.at + all.n };
+	AUTO_VEC pgs_addresses call_targets = { 0 };
+	TRY(pgs_native_call_targets(binary, facts, &call_targets));
+	while (facts.begin < facts.end) {
+		struct pgs_native_function function = { 0 };
+		TRY(pgs_native_bounds(binary, facts, &call_targets, &function));
+		TRY(add_function(derivation, &facts, &function));
+	}
+	return NULL;
+}
+
+static struct pgs_err *add_unplaced(struct pgs_derivation *derivation,
+				    const struct pgs_function *record)
+{
+	AUTO_VEC pgs_facts all = { 0 };
+	TRY(pgs_native_gather(derivation, record, false, &all));
+	if (!all.n)
+		return NULL;
+	pgs_vec_sort(&all, by_address);
+	struct pgs_native_function function = { .name = record->key.name, .unplaced = record };
+	function.size =
+		PGS_MAX(PGS_MAX(record->size, record->code.size), all.at[all.n - 1].vaddr + 1);
+	return add_function(derivation, &(struct pgs_fact_span){ all.at, all.at + all.n },
+			    &function);
+}
+
+static struct pgs_err *find_binary(const struct pgs_context *ctx, struct pgs_native *native)
+{
+	bool needed = false;
+	pgs_vec_each(record, &native->module->functions)
+		needed |= !(*record)->code.size;
+	if (!needed && native->module->functions.n)
+		return NULL;
+	AUTO(pgs_err_freep)
+	struct pgs_err *err = pgs_binaries_find(ctx->binaries, native->module, &native->binary);
+	if (err && pgs_err_code(err) == PGS_ENOMEM)
+		return TAKE(err);
+	if (err)
+		TRY_ALLOC(native->why_missing = pgs_intern(&native->pool, pgs_err_message(err)));
+	return NULL;
+}
+
+static struct pgs_err *derive(struct pgs_derivation *derivation)
+{
+	struct pgs_native *native = derivation->native;
+	TRY(find_binary(derivation->ctx, native));
+	TRY(add_placed(derivation));
+	pgs_vec_each(record, &native->module->functions) {
+		if (!native->binary && (*record)->key.basis == PGS_BASIS_FUNCTION)
+			TRY(add_unplaced(derivation, *record));
+	}
+	return NULL;
+}
+
+struct pgs_err *pgs_native_new(const struct pgs_context *ctx, const struct pgs_module *module,
+			       const struct pgs_native_options *options, struct pgs_native **out)
+{
+	AUTO(pgs_native_freep) struct pgs_native *native = calloc(1, sizeof(*native));
+	TRY_ALLOC(native);
+	native->module = module;
+	native->why_missing = "";
+	struct pgs_derivation derivation = { .ctx = ctx, .options = options, .native = native };
+	pgs_derivation_init(&derivation);
+	struct pgs_err *err = derive(&derivation);
+	pgs_table_fini(&derivation.binaries);
+	if (!err)
+		*out = TAKE(native);
+	return err;
+}
+
+void pgs_native_free(struct pgs_native *native)
+{
+	if (!native)
+		return;
+	pgs_vec_each(function, &native->functions)
+		function_fini(function);
+	pgs_vec_fini(&native->functions);
+	pgs_pool_fini(&native->pool);
+	free(native);
+}
+
+struct pgs_cursor pgs_native_code(const struct pgs_native *native,
+				  const struct pgs_native_function *function, uint64_t vaddr)
+{
+	if (!function->unplaced)
+		return native->binary ? pgs_binary_bytes(native->binary, vaddr) :
+					(struct pgs_cursor){ 0 };
+	struct pgs_cursor code = { function->unplaced->code.data, function->unplaced->code.size, 0,
+				   false };
+	pgs_take(&code, vaddr);
+	return pgs_subcursor(&code, pgs_left(&code));
+}

@@ -1,0 +1,246 @@
+/* Decodes a function, cuts it into blocks, and counts both. */
+#include "analysis/native_facts.h"
+
+/* What the facts say of one address. */
+struct reading {
+	uint64_t covered; /* by runs and timer samples */
+	uint64_t through; /* by runs that go on to the next instruction */
+	uint64_t counted;
+	uint64_t edges_in, edges_out; /* where the source counted edges and no runs */
+	bool leader;
+};
+
+static uint64_t saturated(unsigned __int128 value)
+{
+	return value > UINT64_MAX ? UINT64_MAX : (uint64_t)value;
+}
+
+/* Consumes the facts up to vaddr. Those before it only open and close runs. */
+static void read_up_to(struct pgs_derivation *derivation, struct pgs_fact_span *facts,
+		       uint64_t vaddr, struct reading *out)
+{
+	for (; facts->begin < facts->end && facts->begin->vaddr <= vaddr; facts->begin++) {
+		const struct pgs_fact *fact = facts->begin;
+		if (fact->kind == PGS_FACT_RUN_START)
+			derivation->open_runs += fact->count;
+		else if (fact->kind == PGS_FACT_RUN_END)
+			derivation->open_runs -= fact->count;
+		if (fact->vaddr != vaddr)
+			continue;
+		if (fact->kind == PGS_FACT_RUN_END || fact->kind == PGS_FACT_TICKS)
+			out->covered = pgs_sat_add(out->covered, fact->count);
+		else if (fact->kind == PGS_FACT_COUNTED)
+			out->counted = pgs_sat_add(out->counted, fact->count);
+	}
+	out->through = saturated(derivation->open_runs);
+	out->covered = pgs_sat_add(out->covered, out->through);
+}
+
+/* Data among the code can throw a sweep off. It finds its way back at the next address that ran. */
+static struct pgs_err *decode(const struct pgs_native *native, struct pgs_fact_span facts,
+			      struct pgs_native_function *function)
+{
+	enum pgs_arch arch =
+		native->binary ? pgs_binary_arch(native->binary) : native->module->arch;
+	struct pgs_cursor code = pgs_native_code(native, function, function->vaddr);
+	code.size = PGS_MIN(code.size, function->size);
+	while (code.off < code.size) {
+		uint64_t vaddr = function->vaddr + code.off;
+		while (facts.begin < facts.end && facts.begin->vaddr <= vaddr)
+			facts.begin++;
+		uint64_t known_off =
+			facts.begin < facts.end ? facts.begin->vaddr - function->vaddr : code.size;
+		struct pgs_counted_insn counted = { 0 };
+		if (pgs_insn_decode(arch, &code, vaddr, &counted.insn) && code.off <= known_off)
+			TRY_ALLOC(pgs_vec_push(&function->insns, counted));
+		else
+			code.off = known_off;
+	}
+	return NULL;
+}
+
+static struct reading *reading_at(const struct pgs_native_function *function,
+				  struct reading *readings, uint64_t vaddr)
+{
+	const struct pgs_counted_insn *insn = pgs_native_insn_at(function, vaddr);
+	return insn ? &readings[insn - function->insns.at] : NULL;
+}
+
+static bool ends_block(enum pgs_flow flow)
+{
+	return flow != PGS_FLOW_NEXT && !pgs_flow_is_call(flow);
+}
+
+static void mark_static_leaders(const struct pgs_native_function *function,
+				struct reading *readings)
+{
+	for (size_t i = 0; i < function->insns.n; i++) {
+		const struct pgs_insn *insn = &function->insns.at[i].insn;
+		const struct pgs_insn *before = i ? &function->insns.at[i - 1].insn : NULL;
+		readings[i].leader |= !before || ends_block(before->flow) ||
+				      before->vaddr + before->size != insn->vaddr;
+		if (insn->flow != PGS_FLOW_JUMP && insn->flow != PGS_FLOW_CONDITIONAL)
+			continue;
+		struct reading *target = reading_at(function, readings, insn->target);
+		if (target)
+			target->leader = true;
+	}
+}
+
+/* Jump tables and cold parts lead to places that no instruction here names. */
+static void mark_seen_leaders(const struct pgs_native_function *function,
+			      struct pgs_fact_span facts, struct reading *readings)
+{
+	for (const struct pgs_fact *fact = facts.begin; fact < facts.end; fact++) {
+		if (fact->kind != PGS_FACT_ARRIVAL && fact->kind != PGS_FACT_ENTRY)
+			continue;
+		const struct pgs_counted_insn *to = pgs_native_insn_at(function, fact->vaddr);
+		if (!to || to == function->insns.at)
+			continue;
+		const struct pgs_counted_insn *from =
+			fact->kind == PGS_FACT_ARRIVAL ? pgs_native_insn_at(function, fact->other) :
+							 NULL;
+		bool jumped = from && from->insn.flow == PGS_FLOW_INDIRECT_JUMP;
+		if (jumped || (!from && !pgs_flow_is_call(to[-1].insn.flow)))
+			readings[to - function->insns.at].leader = true;
+	}
+}
+
+static void add_counted_edges(const struct pgs_native_function *function,
+			      struct pgs_fact_span facts, struct reading *readings)
+{
+	for (const struct pgs_fact *fact = facts.begin; fact < facts.end; fact++) {
+		struct reading *from = fact->kind == PGS_FACT_EDGE ?
+					       reading_at(function, readings, fact->vaddr) :
+					       NULL;
+		if (!from)
+			continue;
+		struct reading *to = reading_at(function, readings, fact->other);
+		from->edges_out = pgs_sat_add(from->edges_out, fact->count);
+		if (to && !pgs_flow_is_call(function->insns.at[from - readings].insn.flow))
+			to->edges_in = pgs_sat_add(to->edges_in, fact->count);
+	}
+}
+
+static uint64_t mean(unsigned __int128 sum, size_t n)
+{
+	return sum && n ? PGS_MAX(saturated((sum + n / 2) / n), 1) : 0;
+}
+
+/*
+ * Traces start and stop inside blocks, so a block's count is the mean over its instructions. An
+ * exact source may count only some of them, or only edges; the others then ran as often.
+ */
+static void count_block(struct pgs_native_function *function, struct pgs_block *block,
+			const struct reading *readings, bool only_edges, uint64_t fell_in)
+{
+	unsigned __int128 counted_sum = 0, sum = 0;
+	size_t counted_insns = 0;
+	for (size_t i = 0; i < block->insn_count; i++) {
+		counted_sum += readings[i].counted;
+		counted_insns += readings[i].counted != 0;
+	}
+	uint64_t implied = mean(counted_sum, counted_insns);
+	if (only_edges && !implied)
+		implied = PGS_MAX(pgs_sat_add(readings[0].edges_in, fell_in),
+				  readings[block->insn_count - 1].edges_out);
+	for (size_t i = 0; i < block->insn_count; i++) {
+		uint64_t count = pgs_sat_add(readings[i].covered,
+					     readings[i].counted ? readings[i].counted : implied);
+		function->insns.at[block->first_insn + i].count = count;
+		sum += count;
+	}
+	block->count = mean(sum, block->insn_count);
+	function->executed = pgs_sat_add(function->executed, saturated(sum));
+}
+
+static struct pgs_err *cut_blocks(struct pgs_native_function *function,
+				  const struct reading *readings, bool only_edges)
+{
+	uint64_t fell_in = function->entry_count;
+	for (size_t first = 0, end; first < function->insns.n; first = end) {
+		for (end = first + 1; end < function->insns.n && !readings[end].leader;)
+			end++;
+		const struct pgs_insn *last = &function->insns.at[end - 1].insn;
+		uint64_t vaddr = function->insns.at[first].insn.vaddr,
+			 next = last->vaddr + last->size;
+		struct pgs_block block = { vaddr, next - vaddr, 0, first, end - first };
+		count_block(function, &block, readings + first, only_edges, fell_in);
+		TRY_ALLOC(pgs_vec_push(&function->blocks, block));
+		fell_in = ends_block(last->flow) || readings[end - 1].edges_out ? 0 : block.count;
+		struct pgs_edge edge = { last->vaddr, next, readings[end - 1].through, last->flow,
+					 false };
+		if (last->flow == PGS_FLOW_CONDITIONAL)
+			TRY_ALLOC(pgs_vec_push(&function->edges, edge));
+	}
+	return NULL;
+}
+
+static bool has_only_edges(struct pgs_fact_span facts)
+{
+	bool edges = false;
+	for (const struct pgs_fact *fact = facts.begin; fact < facts.end; fact++) {
+		if (fact->kind == PGS_FACT_RUN_START || fact->kind == PGS_FACT_SAMPLES)
+			return false;
+		edges |= fact->kind == PGS_FACT_EDGE;
+	}
+	return edges;
+}
+
+static struct pgs_err *blocks_from_code(struct pgs_derivation *derivation,
+					struct pgs_fact_span facts,
+					struct pgs_native_function *function)
+{
+	AUTO_FREE struct reading *readings = calloc(function->insns.n, sizeof(*readings));
+	TRY_ALLOC(readings);
+	mark_static_leaders(function, readings);
+	mark_seen_leaders(function, facts, readings);
+	add_counted_edges(function, facts, readings);
+	bool only_edges = has_only_edges(facts);
+	for (size_t i = 0; i < function->insns.n; i++)
+		read_up_to(derivation, &facts, function->insns.at[i].insn.vaddr, &readings[i]);
+	read_up_to(derivation, &facts, UINT64_MAX, &(struct reading){ 0 });
+	return cut_blocks(function, readings, only_edges);
+}
+
+static bool add_stretch(struct pgs_native_function *function, uint64_t vaddr, uint64_t size,
+			uint64_t count)
+{
+	struct pgs_block *last =
+		function->blocks.n ? &function->blocks.at[function->blocks.n - 1] : NULL;
+	if (!size || !count)
+		return true;
+	if (last && last->count == count && last->vaddr + last->size == vaddr) {
+		last->size += size;
+		return true;
+	}
+	function->executed = pgs_sat_add(function->executed, count);
+	return pgs_vec_push(&function->blocks,
+			    (struct pgs_block){ .vaddr = vaddr, .size = size, .count = count });
+}
+
+/* A block is then a stretch of one count, up to the first byte of its last instruction. */
+static struct pgs_err *blocks_from_runs(struct pgs_derivation *derivation,
+					struct pgs_fact_span facts,
+					struct pgs_native_function *function)
+{
+	for (uint64_t next = function->vaddr; facts.begin < facts.end;) {
+		uint64_t vaddr = facts.begin->vaddr;
+		TRY_ALLOC(add_stretch(function, next, vaddr - next,
+				      saturated(derivation->open_runs)));
+		struct reading reading = { 0 };
+		read_up_to(derivation, &facts, vaddr, &reading);
+		TRY_ALLOC(add_stretch(function, vaddr, 1,
+				      pgs_sat_add(reading.covered, reading.counted)));
+		next = vaddr + 1;
+	}
+	return NULL;
+}
+
+struct pgs_err *pgs_native_blocks(struct pgs_derivation *derivation, struct pgs_fact_span facts,
+				  struct pgs_native_function *function)
+{
+	TRY(decode(derivation->native, facts, function));
+	return function->insns.n ? blocks_from_code(derivation, facts, function) :
+				   blocks_from_runs(derivation, facts, function);
+}
