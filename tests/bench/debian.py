@@ -1,0 +1,59 @@
+"""Upstream sources, from Debian 12's source packages. Needs no root, and leaves apt as it is."""
+
+import getpass
+import hashlib
+import os
+from dataclasses import dataclass
+
+from .cache import CACHE, locked, progress
+from .commands import run
+
+APT = CACHE / "src" / "apt"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+def mirror():
+    found = os.environ.get("DEBIAN_MIRROR", "").split() or run(
+        "apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").decode().split()
+    if not found:
+        raise SystemExit("apt knows no Debian mirror: set DEBIAN_MIRROR to the address of one")
+    return found[0]
+
+
+def apt_get(*arguments):
+    settings = [f"Dir::Etc::SourceList={APT}/sources.list", "Dir::Etc::SourceParts=-",
+                f"Dir::State::Lists={APT}/lists", f"Dir::Cache={APT}/cache",
+                f"APT::Sandbox::User={getpass.getuser()}"]
+    run("apt-get", "-qq", *(f"-o{setting}" for setting in settings), *arguments, cwd=APT)
+
+
+@dataclass
+class Source:
+    package: str
+    tarball: str
+    sha256: str
+    prepare: str = ""  # a shell command, run once in the unpacked tree
+
+    def download(self):
+        for folder in "lists/partial", "cache":
+            (APT / folder).mkdir(parents=True, exist_ok=True)
+        (APT / "sources.list").write_text(
+            f"deb-src [signed-by={KEYRING}] {mirror()} bookworm main\n")
+        apt_get("update")
+        apt_get("source", "--download-only", "--only-source", self.package)
+
+    def unpacked(self, name):
+        tree, tarball = CACHE / "src" / name, APT / self.tarball
+        with locked("sources"):
+            if tree.exists():
+                return tree
+            progress(f"{name}: fetching {self.tarball}")
+            if not tarball.exists():
+                self.download()
+            if hashlib.sha256(tarball.read_bytes()).hexdigest() != self.sha256:
+                raise SystemExit(f"{tarball} has the wrong checksum; delete it and try again")
+            partial = tree.with_suffix(".part")
+            partial.mkdir(exist_ok=True)
+            run("tar", "-xf", tarball, "-C", partial, "--strip-components=1")
+            run("sh", "-c", self.prepare, cwd=partial, env={"PATH": os.environ["PATH"]})
+            return partial.rename(tree)

@@ -1,0 +1,50 @@
+"""The extra CPU time of a recorded program and its collector together."""
+
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from .recording import record_command, training_loop
+from .turns import side_by_side, spread
+
+# The shell prints its own CPU time and its parent's, which when recording is the collector.
+MARK = "cat /proc/$$/stat /proc/$PPID/stat"
+
+
+def seconds_at_marks(output):
+    """Gives (shell and its children, parent alone) at the first mark and at the second."""
+    times = [[int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in line.rpartition(b")")[2]
+              .split()[11:15]] for line in output.splitlines()]
+    return [(sum(shell), sum(parent[:2])) for shell, parent in zip(times[::2], times[1::2])]
+
+
+def one_round(script, options, number):
+    with tempfile.TemporaryDirectory() as scratch:
+        plain, recorded = side_by_side({
+            "plain": ["sh", "-c", script],
+            "recorded": record_command(Path(scratch) / "overhead.pgs", options, script),
+        }, first=number).values()
+    (plain_start, _), (plain_end, _) = seconds_at_marks(plain.output)
+    (start, collector_start), (end, collector_end) = seconds_at_marks(recorded.output)
+    alone = (plain_end - plain_start) * (1 + plain.interrupt_seconds / plain.task_seconds)
+    target = (end - start) * (1 + recorded.interrupt_seconds / recorded.task_seconds)
+    collector = collector_end - collector_start
+    return (100 * ((target + collector) / alone - 1), 100 * collector / alone, collector_start,
+            max(0, recorded.task_seconds - end - collector_end))
+
+
+def measure(program, compiler, settings):
+    binary = compiler.plain(program)
+    # One run comes before the first mark, so that start-up and most lifting fall outside.
+    script = "; ".join([training_loop(program, binary, 1e-6), MARK,
+                        training_loop(program, binary, settings.seconds), MARK])
+    options = ["--mode", "lookahead", *settings.record_options]
+    total, collector, start_up, saving = zip(*(
+        one_round(script, options, number) for number in range(settings.rounds or 3)))
+    return {
+        "Overhead, %": spread(total),
+        "The collector's part, %": statistics.median(collector),
+        "Start-up, CPU-seconds": statistics.median(start_up),
+        "Saving, CPU-seconds": statistics.median(saving),
+    }

@@ -1,0 +1,66 @@
+"""The benchmark's programs. Each prints the same for every correct build."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional
+
+from .cache import cached
+from .commands import run
+from .debian import Source
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+
+
+@dataclass
+class Program:
+    name: str
+    source: Optional[Source]  # None if own_sources is all of it
+    compile_words: str  # expanded by the shell, in the source tree
+    arguments: Callable[[str], list]  # for the input "train" or "eval"
+    own_sources: tuple = ()  # copied into the source tree from workloads/
+    is_cxx: bool = False
+    folder: str = "."  # where in the source tree to compile
+
+    def command(self, binary, input_name):
+        return [binary, *self.arguments(input_name)]
+
+
+def zstd_arguments(input_name):
+    script = WORKLOADS / "corpus.awk"
+
+    def generate(path):
+        path.write_bytes(run("awk", "-v", f"input={input_name}", "-v", "lines=400000",
+                             "-f", script))
+    corpus = cached(PROGRAMS["zstd"], f"{input_name}.txt", [script], generate)
+    return ["-q", "-c", "-7", corpus, corpus]
+
+
+PROGRAMS = {program.name: program for program in [
+    Program("lua",
+            Source("lua5.4", "lua5.4_5.4.4.orig.tar.gz",
+                   "164c7849653b80ae67bec4b7473b884bf5cc8d2dca05653475ec2ed27b9ebf61"),
+            # Fixed seeds make hash order and sort pivots repeatable.
+            "-DLUA_USE_POSIX '-Dluai_makeseed(L)=0' '-Dl_randomizePivot()=0' "
+            "$(LC_ALL=C ls l*.c | grep -vx luac.c) -lm",
+            lambda input_name: [WORKLOADS / "work.lua", input_name], folder="src"),
+    Program("sqlite",
+            Source("sqlite3", "sqlite3_3.40.1.orig.tar.xz",
+                   "aaa776260ab4dc976db34aa7891819484c8676b5b2783123ebc6301e2ca5d655",
+                   prepare="sh configure && make sqlite3.c shell.c"),
+            "-w -DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_LOAD_EXTENSION -DSQLITE_TEMP_STORE=3 "
+            "sqlite3.c shell.c -lm",
+            lambda input_name: ["-batch", "-bail", "-init", WORKLOADS / f"{input_name}.sql",
+                                ":memory:"]),
+    Program("zstd",
+            Source("libzstd", "libzstd_1.5.4+dfsg2.orig.tar.xz",
+                   "8cf4bbb65e77ec348d052c8d6230eba66d435bddf64c8b5be2fcb16880c19953"),
+            "-DZSTD_DISABLE_ASM -DZSTD_NOBENCH -DZSTD_NODICT -DZSTD_NOTRACE lib/common/*.c "
+            "lib/compress/*.c lib/decompress/*.c programs/zstdcli.c programs/fileio.c "
+            "programs/fileio_asyncio.c programs/util.c programs/timefn.c",
+            zstd_arguments),
+    Program("xml",
+            Source("tinyxml2", "tinyxml2_9.0.0+dfsg.orig.tar.xz",
+                   "96510f47a5db537f70dff3e83dd71fd2180cbba4aa76c589a549467e7f34bc9b"),
+            "tinyxml2.cpp xmlwork.cpp",
+            lambda input_name: [input_name], own_sources=("xmlwork.cpp",), is_cxx=True),
+]}
