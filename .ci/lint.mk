@@ -4,9 +4,9 @@ LINT_BUILD ?= $(BUILD)/lint
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
-# Other fixtures keep their layout, since profiles and tests refer to their line numbers.
+# Workloads and other fixtures keep their layout, since profiles refer to their lines.
 FORMATTED = $(shell find $(wildcard bpf convert user tests fixtures/demo) \
-	-name '*.[ch]' -o -name '*.cpp')
+	-name workloads -prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
 SCRIPTS = $(shell grep -rlIE '^.!.*[/ ](ba)?sh$$' --exclude='*.md' --exclude='*.py' \
 	$(wildcard .ci user tests fixtures docs))
 TYPED_PYTHON = $(shell find $(wildcard .ci bpf convert user fixtures docs) -name '*.py')
