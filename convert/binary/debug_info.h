@@ -11,6 +11,19 @@ struct pgs_frame {
 	uint32_t line, declaration_line;
 	uint32_t discriminator; /* the base alone */
 	uint32_t duplication; /* 1, or how often unrolling and vectorising repeated the line */
+	const char *declaration_file;
+	uint32_t copy; /* differs between copies of a position that the compiler told apart */
+	/* The rest describes the line table's row, so only the innermost frame has it. */
+	uint64_t row_vaddr;
+	bool statement; /* false where gcc says that no statement begins with the row */
+	bool epilogue;
+};
+
+/* What the compile units that were read so far have shown. */
+struct pgs_debug_survey {
+	size_t llvm_units, llvm_units_with_discriminators;
+	size_t damaged_units;
+	const char *missing_split_file; /* the first .dwo that was not found, or NULL */
 };
 
 /* Borrows the binary. PGS_ENOTFOUND if neither it nor its debug file has line tables. */
@@ -25,3 +38,8 @@ DEFINE_CLEANUP(struct pgs_debug_info, pgs_debug_info_free)
  */
 MUST_CHECK struct pgs_err *pgs_debug_info_frames(struct pgs_debug_info *info, uint64_t vaddr,
 						 const struct pgs_frame **out, size_t *n);
+
+const struct pgs_debug_survey *pgs_debug_info_survey(const struct pgs_debug_info *info);
+
+/* How much of a symbol's name a compiler looks up: not what cloning, splitting or a PLT added. */
+size_t pgs_source_name_length(const char *symbol);

@@ -1,0 +1,131 @@
+#include "binary/debug_scopes.h"
+
+#include "binary/debug_lines.h"
+
+#include <dwarf.h>
+
+#define MAX_NESTING (2 * PGS_MAX_INLINE_DEPTH)
+
+struct walk {
+	struct pgs_scopes *scopes;
+	const struct pgs_binary *binary;
+};
+
+struct pgs_err *pgs_code_ranges_add(pgs_code_ranges *ranges, Dwarf_Die *die, uint32_t owner,
+				    const struct pgs_binary *binary)
+{
+	Dwarf_Addr base, start, end;
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+		struct pgs_code_range range = { start, end, owner };
+		if (start < end && pgs_is_kept_code(binary, start))
+			TRY_ALLOC(pgs_vec_push(ranges, range));
+	}
+	return NULL;
+}
+
+/* Owners are numbered from the outside in. */
+static int outermost_first(const void *a, const void *b)
+{
+	const struct pgs_code_range *x = a, *y = b;
+	return PGS_CMP(x->start, y->start) ?: PGS_CMP(x->owner, y->owner);
+}
+
+struct pgs_err *pgs_code_ranges_flatten(pgs_code_ranges *ranges)
+{
+	pgs_vec_sort(ranges, outermost_first);
+	AUTO_VEC pgs_code_ranges nested = *ranges;
+	AUTO_VEC pgs_code_ranges open = { 0 };
+	*ranges = (pgs_code_ranges){ 0 };
+	uint64_t done = 0;
+	for (size_t i = 0; i <= nested.n; i++) {
+		uint64_t next = i < nested.n ? nested.at[i].start : UINT64_MAX;
+		while (open.n && done < next) {
+			const struct pgs_code_range *top = &open.at[open.n - 1];
+			struct pgs_code_range piece = { done, PGS_MIN(top->end, next), top->owner };
+			if (piece.start < piece.end)
+				TRY_ALLOC(pgs_vec_push(ranges, piece));
+			done = PGS_MAX(done, piece.end);
+			open.n -= top->end <= done;
+		}
+		done = next;
+		if (i < nested.n)
+			TRY_ALLOC(pgs_vec_push(&open, nested.at[i]));
+	}
+	return NULL;
+}
+
+const struct pgs_code_range *pgs_code_ranges_find(const pgs_code_ranges *ranges, uint64_t vaddr)
+{
+	size_t before = pgs_vec_count_up_to(ranges, start, vaddr);
+	return before && vaddr < ranges->at[before - 1].end ? &ranges->at[before - 1] : NULL;
+}
+
+/* Turns *scope from the entry's parent into the entry's own scope. */
+static struct pgs_err *add_scope(const struct walk *walk, Dwarf_Die *die, uint32_t *scope)
+{
+	struct pgs_scopes *scopes = walk->scopes;
+	struct pgs_scope added = { .die = *die, .parent = *scope };
+	size_t known = scopes->innermost.n;
+	if (*scope != PGS_NO_SCOPE)
+		added.depth = scopes->all.at[*scope].depth + 1;
+	if (added.depth >= PGS_MAX_INLINE_DEPTH)
+		return NULL;
+	TRY(pgs_code_ranges_add(&scopes->innermost, die, (uint32_t)scopes->all.n, walk->binary));
+	if (*scope == PGS_NO_SCOPE && scopes->innermost.n == known)
+		return NULL;
+	*scope = (uint32_t)scopes->all.n;
+	TRY_ALLOC(pgs_vec_push(&scopes->all, added));
+	return NULL;
+}
+
+static struct pgs_err *walk_children(const struct walk *walk, Dwarf_Die *parent, uint32_t outer,
+				     unsigned nesting)
+{
+	Dwarf_Die die;
+	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
+		return NULL;
+	do {
+		uint32_t scope = outer;
+		switch (dwarf_tag(&die)) {
+		case DW_TAG_subprogram:
+			scope = PGS_NO_SCOPE;
+			if (dwarf_hasattr(&die, DW_AT_declaration))
+				continue;
+			TRY(add_scope(walk, &die, &scope));
+			break;
+		case DW_TAG_inlined_subroutine:
+			if (outer == PGS_NO_SCOPE)
+				continue;
+			TRY(add_scope(walk, &die, &scope));
+			break;
+		case DW_TAG_lexical_block:
+		case DW_TAG_try_block:
+		case DW_TAG_catch_block:
+		case DW_TAG_namespace:
+		case DW_TAG_module:
+		/* rustc defines methods inside their types, and gcc those of local classes. */
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+		case DW_TAG_union_type:
+		case DW_TAG_enumeration_type:
+			break;
+		default:
+			continue;
+		}
+		TRY(walk_children(walk, &die, scope, nesting + 1));
+	} while (dwarf_siblingof(&die, &die) == 0);
+	return NULL;
+}
+
+struct pgs_err *pgs_scopes_init(struct pgs_scopes *scopes, Dwarf_Die *unit,
+				const struct pgs_binary *binary)
+{
+	TRY(walk_children(&(struct walk){ scopes, binary }, unit, PGS_NO_SCOPE, 0));
+	return pgs_code_ranges_flatten(&scopes->innermost);
+}
+
+void pgs_scopes_fini(struct pgs_scopes *scopes)
+{
+	pgs_vec_fini(&scopes->all);
+	pgs_vec_fini(&scopes->innermost);
+}

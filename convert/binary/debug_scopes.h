@@ -1,0 +1,38 @@
+/* The functions and inlined calls of one compile unit, by address, for debug_info.c. */
+#pragma once
+
+#include "binary/debug_info.h"
+
+#include <elfutils/libdw.h>
+
+#define PGS_NO_SCOPE UINT32_MAX
+
+struct pgs_scope {
+	Dwarf_Die die;
+	uint32_t parent; /* what it was inlined into */
+	uint32_t depth;
+	struct pgs_scope_details *details; /* debug_info.c reads them on first use */
+};
+
+struct pgs_code_range {
+	uint64_t start, end;
+	uint32_t owner; /* the index of a scope, or of a unit */
+};
+
+typedef PGS_VEC(struct pgs_code_range) pgs_code_ranges;
+
+struct pgs_scopes {
+	PGS_VEC(struct pgs_scope) all;
+	pgs_code_ranges innermost; /* sorted and disjoint */
+};
+
+/* Adds the entry's ranges, without those of discarded code. */
+MUST_CHECK struct pgs_err *pgs_code_ranges_add(pgs_code_ranges *ranges, Dwarf_Die *die,
+					       uint32_t owner, const struct pgs_binary *binary);
+/* Makes the ranges sorted and disjoint. Of nested ones, the inner or else the later one wins. */
+MUST_CHECK struct pgs_err *pgs_code_ranges_flatten(pgs_code_ranges *ranges);
+const struct pgs_code_range *pgs_code_ranges_find(const pgs_code_ranges *ranges, uint64_t vaddr);
+
+MUST_CHECK struct pgs_err *pgs_scopes_init(struct pgs_scopes *scopes, Dwarf_Die *unit,
+					   const struct pgs_binary *binary);
+void pgs_scopes_fini(struct pgs_scopes *scopes);
