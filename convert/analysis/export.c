@@ -1,0 +1,235 @@
+#include "analysis/export.h"
+
+#include "analysis/export_choice.h"
+#include "binary/binaries.h"
+#include "schema/order.h"
+
+#include <inttypes.h>
+
+/* LLVM's totals count bytes of code. This stands in where a source knows only lines. */
+#define BYTES_PER_LINE 8
+
+/* The one function or inlined instance that takes all counts of a name. */
+struct joined {
+	const struct pgs_function *caller;
+	uint64_t call_offset;
+	const char *name;
+	struct pgs_function *function;
+	uint64_t hash; /* the first that a source gave */
+};
+
+struct join {
+	struct pgs_module *to;
+	struct pgs_table by_name;
+	struct pgs_balance balance;
+	uint64_t unplaced, changed;
+	const char *first_changed;
+};
+
+static void join_fini(struct join *join)
+{
+	pgs_table_fini(&join->by_name);
+}
+
+static bool is_count(const struct pgs_element *element)
+{
+	return element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY ||
+	       element->kind == PGS_KIND_TARGET || element->kind == PGS_KIND_TYPE ||
+	       element->kind == PGS_KIND_EDGE;
+}
+
+static void weigh(struct pgs_balance *balance, const struct pgs_function *function)
+{
+	pgs_table_each(const struct pgs_element, element, &function->elements) {
+		double weight = (double)element->weight;
+		if (!is_count(element) || element->offset == PGS_OFFSET_UNPLACED)
+			continue;
+		balance->peak[element->layer] = PGS_MAX(balance->peak[element->layer], weight);
+		if (element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY)
+			balance->total[element->layer] += weight;
+	}
+	pgs_vec_each(inlined, &function->inlined)
+		weigh(balance, *inlined);
+}
+
+static uint64_t narrow(uint64_t offset)
+{
+	return pgs_source_offset(pgs_source_line_offset(offset) & 0xffff,
+				 pgs_source_discriminator(offset));
+}
+
+static bool add_count(struct pgs_function *function, struct pgs_element element, uint64_t count)
+{
+	element.layer = 0;
+	element.count = element.weight = count;
+	return pgs_function_add(function, &element);
+}
+
+/* *out stays NULL for another version of a function that is already there. */
+static struct pgs_err *find_joined(struct join *join, const struct pgs_function *from,
+				   struct pgs_function *caller, struct pgs_function **out)
+{
+	struct pgs_function_key key = { .module = join->to,
+					.caller = caller,
+					.call_offset = narrow(from->key.call_offset),
+					.name = pgs_intern(&join->to->profile->pool, from->key.name),
+					.file = from->key.file,
+					.line = from->key.line };
+	TRY_ALLOC(key.name);
+	struct joined *joined = pgs_table_put(
+		&join->by_name,
+		&(struct joined){ .caller = caller, .call_offset = key.call_offset, .name = key.name });
+	TRY_ALLOC(joined);
+	if (!joined->function)
+		TRY_ALLOC(joined->function = pgs_profile_function(&key));
+	if (joined->hash && from->key.hash && joined->hash != from->key.hash &&
+	    strcmp(joined->function->key.file, key.file) == 0) {
+		join->changed++;
+		join->first_changed = join->first_changed ?: key.name;
+		return NULL;
+	}
+	joined->hash = joined->hash ?: from->key.hash;
+	*out = joined->function;
+	return NULL;
+}
+
+static struct pgs_err *join_element(struct join *join, struct pgs_function *to,
+				    struct pgs_element element, uint64_t count)
+{
+	if (element.offset == PGS_OFFSET_UNPLACED) {
+		join->unplaced++;
+		return NULL;
+	}
+	if (element.kind == PGS_KIND_TARGET || element.kind == PGS_KIND_TYPE) {
+		if (!element.handle || !*element.handle->name || !count)
+			return NULL;
+		struct pgs_handle named = { .name = element.handle->name };
+		TRY_ALLOC(element.handle = pgs_profile_handle(to->key.module->profile, &named));
+	} else {
+		element.handle = NULL;
+	}
+	bool whole_function = element.kind == PGS_KIND_ENTRY || element.kind == PGS_KIND_COVERAGE;
+	element.offset = whole_function ? 0 : narrow(element.offset);
+	if (element.kind != PGS_KIND_EDGE)
+		element.other = element.index = 0;
+	TRY_ALLOC(add_count(to, element, count));
+	return NULL;
+}
+
+/* Adds the function's totals, by layer, to those of its caller. */
+static struct pgs_err *join_function(struct join *join, const struct pgs_function *from,
+				     struct pgs_function *caller, uint64_t *caller_totals)
+{
+	struct pgs_function *to = NULL;
+	if (*from->key.name)
+		TRY(find_joined(join, from, caller, &to));
+	if (!to)
+		return NULL;
+	uint64_t totals[PGS_LAYER_NR] = { 0 }, stated[PGS_LAYER_NR] = { 0 }, total = 0;
+	unsigned has_stated = 0;
+	pgs_table_each(const struct pgs_element, element, &from->elements) {
+		enum pgs_layer layer = element->layer;
+		uint64_t count = pgs_balanced(&join->balance, layer, element->weight);
+		if (join->balance.factor[layer] == 0)
+			continue;
+		if (element->kind == PGS_KIND_TOTAL) {
+			stated[layer] = count;
+			has_stated |= 1U << layer;
+		} else if (element->kind == PGS_KIND_COVERAGE) {
+			TRY(join_element(join, to, *element, element->count));
+		} else if (is_count(element)) {
+			TRY(join_element(join, to, *element, count));
+		}
+		if ((element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY) &&
+		    element->offset != PGS_OFFSET_UNPLACED)
+			totals[layer] = pgs_sat_add(totals[layer], pgs_sat_mul(count, BYTES_PER_LINE));
+		/* An exact count of 0 says as much as a probe that was never hit. */
+		if (element->kind == PGS_KIND_ENTRY && layer == PGS_LAYER_EXACT && !count)
+			TRY_ALLOC(add_count(to, (struct pgs_element){ .kind = PGS_KIND_COVERAGE }, 0));
+	}
+	pgs_vec_each(inlined, &from->inlined)
+		TRY(join_function(join, *inlined, to, totals));
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
+		uint64_t of_layer = has_stated & 1U << layer ? stated[layer] : totals[layer];
+		total = pgs_sat_add(total, of_layer);
+		caller_totals[layer] = pgs_sat_add(caller_totals[layer], of_layer);
+	}
+	TRY_ALLOC(add_count(to, (struct pgs_element){ .kind = PGS_KIND_TOTAL }, total));
+	return NULL;
+}
+
+static struct pgs_err *join_modules(const struct pgs_context *ctx, const pgs_module_list *modules,
+				    struct pgs_module *to)
+{
+	AUTO(join_fini) struct join join = { .to = to, .by_name = PGS_TABLE(struct joined, function) };
+	pgs_vec_each(module, modules) {
+		pgs_vec_each(function, &(*module)->functions)
+			weigh(&join.balance, *function);
+	}
+	TRY(pgs_balance_layers(ctx, &join.balance, PGS_EXPORT_MAX_COUNT));
+	uint64_t totals[PGS_LAYER_NR] = { 0 }, any = 0;
+	pgs_vec_each(module, modules) {
+		pgs_vec_each(function, &(*module)->functions)
+			TRY(join_function(&join, *function, NULL, totals));
+	}
+	if (join.changed)
+		pgs_say(ctx, PGS_WARNING,
+			"the source of %" PRIu64 " functions, such as %s, differs between the inputs; "
+			"one version of each was kept",
+			join.changed, join.first_changed);
+	if (join.unplaced)
+		pgs_say(ctx, PGS_NOTE, "%" PRIu64 " counts have no source line, and were left out",
+			join.unplaced);
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++)
+		any |= totals[layer];
+	if (!any)
+		return pgs_hintf(pgs_errf(PGS_EEMPTY, "no source line has a count"),
+				 "profile a run that does some work");
+	return NULL;
+}
+
+struct pgs_err *pgs_export_source(const struct pgs_context *ctx, const struct pgs_profile *profile,
+				  struct pgs_export *out)
+{
+	*out = (struct pgs_export){ 0 };
+	AUTO_VEC pgs_module_list modules = { 0 };
+	TRY(pgs_export_choose(ctx, profile, &modules));
+	AUTO(pgs_profile_freep) struct pgs_profile *lowered = pgs_profile_new();
+	TRY_ALLOC(lowered && (out->profile = pgs_profile_new()));
+	struct pgs_module like = { .space = PGS_SPACE_SOURCE, .name = modules.at[0]->name };
+	TRY_ALLOC(out->module = pgs_profile_module(out->profile, &like));
+	pgs_vec_each(module, &modules) {
+		struct pgs_module *source;
+		if ((*module)->space != PGS_SPACE_NATIVE)
+			continue;
+		TRY(pgs_lower(ctx, *module, lowered, &source));
+		if (!out->binary)
+			TRY(pgs_binaries_find(ctx->binaries, *module, &out->binary));
+		*module = source;
+	}
+	TRY(join_modules(ctx, &modules, out->module));
+	pgs_profile_sort(out->profile);
+	return NULL;
+}
+
+void pgs_export_fini(struct pgs_export *export)
+{
+	pgs_profile_free(export->profile);
+}
+
+static const struct pgs_element *find_whole(const struct pgs_function *function, enum pgs_kind kind)
+{
+	return pgs_table_find(&function->elements, &(struct pgs_element){ .kind = kind });
+}
+
+uint64_t pgs_export_count(const struct pgs_function *function, enum pgs_kind kind)
+{
+	const struct pgs_element *element = find_whole(function, kind);
+	return element ? element->count : 0;
+}
+
+bool pgs_export_never_ran(const struct pgs_function *function)
+{
+	const struct pgs_element *watched = find_whole(function, PGS_KIND_COVERAGE);
+	return watched && !watched->count && !pgs_export_count(function, PGS_KIND_TOTAL);
+}

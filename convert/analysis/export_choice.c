@@ -1,0 +1,192 @@
+#include "analysis/export_choice.h"
+
+#include "analysis/export.h"
+#include "base/text.h"
+#include "binary/binaries.h"
+
+#include <inttypes.h>
+
+#define THIN_SAMPLES 500
+#define LISTED_MODULES 5
+#define SHORTEST_BUILD_ID 8
+
+struct candidate {
+	const struct pgs_module *module;
+	uint64_t samples, time, counts;
+	bool exact, chosen;
+};
+
+typedef PGS_VEC(struct candidate) candidates;
+
+static struct candidate measure(const struct pgs_module *module)
+{
+	struct candidate heat = { .module = module };
+	pgs_vec_each(function, &module->functions) {
+		pgs_table_each(const struct pgs_element, element, &(*function)->elements) {
+			if (element->kind == PGS_KIND_TIME) {
+				heat.samples = pgs_sat_add(heat.samples, element->count);
+				heat.time = pgs_sat_add(heat.time, element->weight);
+			} else if (element->kind != PGS_KIND_COVERAGE) {
+				heat.counts = pgs_sat_add(heat.counts, element->weight);
+				heat.exact |= element->layer == PGS_LAYER_EXACT;
+			}
+		}
+	}
+	return heat;
+}
+
+static int hottest_first(const void *a, const void *b)
+{
+	const struct candidate *x = a, *y = b;
+	int order = PGS_CMP(y->time, x->time) ?: PGS_CMP(y->counts, x->counts);
+	order = order ?: strcmp(x->module->name, y->module->name);
+	return order ?: strcmp(x->module->build_id, y->module->build_id);
+}
+
+static struct pgs_err *no_samples_in(const candidates *natives, const char *wanted)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf list = { 0 };
+	uint64_t time = 0;
+	pgs_vec_each(native, natives)
+		time = pgs_sat_add(time, native->time);
+	for (size_t i = 0; i < PGS_MIN(natives->n, LISTED_MODULES); i++) {
+		pgs_putf(&list, "%s%s", i ? ", " : "; they are in ", natives->at[i].module->name);
+		if (time)
+			pgs_putf(&list, " (%.0f%%)", pgs_percent(natives->at[i].time, time));
+	}
+	if (natives->n > LISTED_MODULES)
+		pgs_putf(&list, " and %zu more", natives->n - LISTED_MODULES);
+	return pgs_hintf(pgs_errf(PGS_EEMPTY, "the profile has no samples in %s%s", wanted,
+				  pgs_buf_text(&list)),
+			 "name a sampled module with --module or --binary, or record again");
+}
+
+static struct pgs_err *choose_binary(candidates *natives, const struct pgs_binary *binary)
+{
+	const char *path = pgs_binary_path(binary);
+	const struct pgs_module *namesake = NULL;
+	bool found = false;
+	pgs_vec_each(native, natives) {
+		if (pgs_binary_matches(binary, native->module))
+			found = native->chosen = true;
+		else if (!namesake && strcmp(native->module->name, pgs_basename(path)) == 0)
+			namesake = native->module;
+	}
+	if (found)
+		return NULL;
+	if (!namesake)
+		return no_samples_in(natives, path);
+	return pgs_hintf(pgs_errf(PGS_EMISMATCH,
+				  "%s is not the binary that was sampled (build ID %s, sampled %s)",
+				  path, pgs_binary_build_id(binary), namesake->build_id),
+			 "pass the build that was running, leave out --binary, or record again");
+}
+
+static bool is_called(const struct pgs_module *module, const char *name)
+{
+	return strcmp(module->name, name) == 0 || strcmp(module->path, name) == 0 ||
+	       (strlen(name) >= SHORTEST_BUILD_ID && pgs_starts_with(module->build_id, name));
+}
+
+static void choose_hottest(const struct pgs_context *ctx, candidates *natives)
+{
+	struct candidate *best = natives->at;
+	for (size_t i = natives->n; i--;) {
+		if (natives->at[i].module->executable)
+			best = &natives->at[i];
+	}
+	best->chosen = true;
+	if (best != natives->at)
+		pgs_say(ctx, PGS_NOTE, "converting %s; %s has more samples, and --module selects it",
+			best->module->name, natives->at->module->name);
+	else if (natives->n > 1)
+		pgs_say(ctx, PGS_NOTE, "converting %s, the hottest of %zu modules",
+			best->module->name, natives->n);
+}
+
+/* One --binary may be the instrumented build behind a source profile, which no sample is in. */
+static struct pgs_err *choose_binaries(const struct pgs_context *ctx, candidates *natives)
+{
+	AUTO(pgs_err_freep) struct pgs_err *first_failure = NULL;
+	const struct pgs_binary *binary;
+	bool found = false;
+	for (size_t i = 0; (binary = pgs_binaries_named(ctx->binaries, i)); i++) {
+		AUTO(pgs_err_freep) struct pgs_err *err = choose_binary(natives, binary);
+		found |= !err;
+		if (!first_failure)
+			first_failure = TAKE(err);
+	}
+	if (found && first_failure)
+		pgs_say(ctx, PGS_NOTE, "%s", pgs_err_message(first_failure));
+	return found ? NULL : TAKE(first_failure);
+}
+
+static struct pgs_err *choose_natives(const struct pgs_context *ctx, candidates *natives)
+{
+	const char *name = pgs_setting(ctx, "module");
+	if (!name && pgs_binaries_named(ctx->binaries, 0))
+		return choose_binaries(ctx, natives);
+	if (!name) {
+		choose_hottest(ctx, natives);
+		return NULL;
+	}
+	pgs_vec_each(native, natives) {
+		if ((native->chosen = is_called(native->module, name)))
+			return NULL;
+	}
+	return no_samples_in(natives, name);
+}
+
+struct pgs_err *pgs_export_choose(const struct pgs_context *ctx, const struct pgs_profile *profile,
+				  pgs_module_list *chosen)
+{
+	const char *name = pgs_setting(ctx, "module");
+	AUTO_VEC candidates natives = { 0 };
+	AUTO_VEC pgs_module_list sources = { 0 };
+	bool source_named = false;
+	pgs_vec_each(module, &profile->modules) {
+		struct candidate heat = measure(*module);
+		if ((*module)->space == PGS_SPACE_SOURCE) {
+			TRY_ALLOC(pgs_vec_push(&sources, *module));
+			source_named |= name && is_called(*module, name);
+		} else if ((*module)->space == PGS_SPACE_NATIVE && (heat.samples || heat.counts)) {
+			TRY_ALLOC(pgs_vec_push(&natives, heat));
+		}
+	}
+	if (!natives.n && !sources.n)
+		return pgs_hintf(pgs_errf(PGS_EEMPTY, "the profile has no counts of compiled code"),
+				 "'pgoscope show' says what it holds");
+	pgs_vec_sort(&natives, hottest_first);
+	if (natives.n || name) {
+		AUTO(pgs_err_freep) struct pgs_err *err = choose_natives(ctx, &natives);
+		if (err && !source_named)
+			return TAKE(err);
+	}
+	pgs_vec_each(native, &natives) {
+		if (!native->chosen)
+			continue;
+		TRY_ALLOC(pgs_vec_push(chosen, native->module));
+		if (!native->exact && native->samples && native->samples < THIN_SAMPLES)
+			pgs_say(ctx, PGS_WARNING,
+				"%s has only %" PRIu64 " samples, too few to trust; record for longer",
+				native->module->name, native->samples);
+	}
+	bool only_named = source_named && !chosen->n;
+	pgs_vec_each(source, &sources) {
+		if (!only_named || is_called(*source, name))
+			TRY_ALLOC(pgs_vec_push(chosen, *source));
+	}
+	return NULL;
+}
+
+struct pgs_err *pgs_export_native(const struct pgs_context *ctx, const struct pgs_profile *profile,
+				  const struct pgs_module **out)
+{
+	AUTO_VEC pgs_module_list chosen = { 0 };
+	TRY(pgs_export_choose(ctx, profile, &chosen));
+	if (!chosen.n || chosen.at[0]->space != PGS_SPACE_NATIVE)
+		return pgs_hintf(pgs_errf(PGS_EEMPTY, "the profile has source lines, but no addresses"),
+				 "record the binary itself with 'pgoscope record'");
+	*out = chosen.at[0];
+	return NULL;
+}

@@ -1,0 +1,12 @@
+/* Which of a profile's modules go to a compiler. */
+#pragma once
+
+#include "base/context.h"
+#include "schema/profile.h"
+
+typedef PGS_VEC(const struct pgs_module *) pgs_module_list;
+
+/* The native ones, hottest first, and then those in source space. Never none. */
+MUST_CHECK struct pgs_err *pgs_export_choose(const struct pgs_context *ctx,
+					     const struct pgs_profile *profile,
+					     pgs_module_list *chosen);

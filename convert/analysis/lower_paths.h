@@ -1,0 +1,15 @@
+/* Which blocks of a function can run one after the other without going round a loop. */
+#pragma once
+
+#include "analysis/native.h"
+
+struct pgs_paths {
+	uint64_t *reach; /* a row of bits for each block; NULL if there are too many blocks */
+	size_t row_words;
+};
+
+MUST_CHECK struct pgs_err *pgs_paths_init(struct pgs_paths *paths,
+					  const struct pgs_native_function *code);
+void pgs_paths_fini(struct pgs_paths *paths);
+/* Whether one of the two blocks leads to the other. True where that is not known. */
+bool pgs_paths_join(const struct pgs_paths *paths, uint32_t a, uint32_t b);

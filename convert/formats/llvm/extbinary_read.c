@@ -1,0 +1,164 @@
+#include "formats/llvm/extbinary.h"
+#include "formats/llvm/records.h"
+
+#include <inttypes.h>
+#include <zlib.h>
+
+#define ZLIB_BEST_RATIO 1032
+
+struct section {
+	uint64_t flags;
+	struct pgs_cursor bytes;
+};
+
+struct reader {
+	struct pgs_profile *profile;
+	struct section sections[PGS_EXTBINARY_PROFILES + 1];
+	PGS_VEC(const char *) names;
+	struct pgs_cursor in;
+	struct pgs_pool unpacked;
+};
+
+static void reader_fini(struct reader *reader)
+{
+	pgs_vec_fini(&reader->names);
+	pgs_pool_fini(&reader->unpacked);
+}
+
+bool pgs_extbinary_detect(struct pgs_cursor head)
+{
+	return pgs_uleb(&head) == PGS_EXTBINARY_MAGIC;
+}
+
+static struct pgs_err *read_section_table(struct reader *reader, struct pgs_cursor file)
+{
+	struct pgs_cursor in = file;
+	pgs_uleb(&in);
+	uint64_t version = pgs_uleb(&in), count = pgs_le64(&in);
+	TRY(pgs_cursor_check(&in, "the header"));
+	if (version != PGS_EXTBINARY_VERSION)
+		return pgs_hintf(
+			pgs_errf(PGS_EUNSUPPORTED, "version %" PRIu64 " is not supported", version),
+			"turn it into text with 'llvm-profdata merge --sample --text'");
+	for (; count; count--) {
+		uint64_t type = pgs_le64(&in), flags = pgs_le64(&in);
+		struct pgs_cursor from_start = file;
+		pgs_take(&from_start, pgs_le64(&in));
+		struct section section = { flags, pgs_subcursor(&from_start, pgs_le64(&in)) };
+		TRY(pgs_cursor_check(&in, "the section table"));
+		TRY(pgs_cursor_check(&from_start, "a section"));
+		if (type >= ARRAY_SIZE(reader->sections))
+			continue;
+		if (reader->sections[type].bytes.size && type == PGS_EXTBINARY_PROFILES)
+			return pgs_llvm_unsupported("a split layout");
+		reader->sections[type] = section;
+	}
+	return NULL;
+}
+
+static struct pgs_err *open_section(struct reader *reader, enum pgs_extbinary_section type)
+{
+	struct pgs_cursor *in = &reader->in;
+	*in = reader->sections[type].bytes;
+	if (!in->size || !(reader->sections[type].flags & PGS_EXTBINARY_COMPRESSED))
+		return NULL;
+	uLongf size = pgs_uleb(in);
+	struct pgs_cursor packed = pgs_subcursor(in, pgs_uleb(in));
+	in->overrun |= size / ZLIB_BEST_RATIO > packed.size;
+	TRY(pgs_cursor_check(in, "a compressed section"));
+	if (size > PGS_INPUT_MAX_BYTES)
+		return pgs_errf(PGS_ELIMIT, "a section unpacks to more than 1 GB");
+	uint8_t *data = pgs_pool_alloc(&reader->unpacked, size + 1);
+	TRY_ALLOC(data);
+	if (uncompress(data, &size, packed.data, packed.size) != Z_OK)
+		return pgs_errf(PGS_EFORMAT, "a compressed section is damaged");
+	*in = (struct pgs_cursor){ .data = data, .size = size };
+	return NULL;
+}
+
+static const char *read_name(struct reader *reader)
+{
+	uint64_t index = pgs_uleb(&reader->in);
+	reader->in.overrun |= index >= reader->names.n;
+	return reader->in.overrun ? "" : reader->names.at[index];
+}
+
+static struct pgs_err *read_offset(struct reader *reader, uint64_t *out)
+{
+	uint64_t line_offset = pgs_uleb(&reader->in);
+	return pgs_llvm_offset(line_offset, pgs_uleb(&reader->in), out);
+}
+
+static struct pgs_err *read_tallies(struct reader *reader, struct pgs_function *function,
+				    enum pgs_kind kind, uint64_t offset)
+{
+	for (uint64_t left = pgs_uleb(&reader->in); left && !reader->in.overrun; left--) {
+		const char *name = read_name(reader);
+		TRY(pgs_llvm_add(function, kind, offset, name, pgs_uleb(&reader->in)));
+	}
+	return NULL;
+}
+
+static struct pgs_err *read_body(struct reader *reader, struct pgs_function *caller,
+				 uint64_t offset, struct pgs_function **out)
+{
+	struct pgs_cursor *in = &reader->in;
+	struct pgs_function *function, *inlined;
+	TRY(pgs_llvm_add_function(reader->profile, caller, offset, read_name(reader), &function));
+	TRY(pgs_llvm_add(function, PGS_KIND_TOTAL, 0, NULL, pgs_uleb(in)));
+	for (uint64_t left = pgs_uleb(in); left && !in->overrun; left--) {
+		TRY(read_offset(reader, &offset));
+		TRY(pgs_llvm_add(function, PGS_KIND_BLOCK, offset, NULL, pgs_uleb(in)));
+		TRY(read_tallies(reader, function, PGS_KIND_TARGET, offset));
+	}
+	for (uint64_t left = pgs_uleb(in); left && !in->overrun; left--) {
+		TRY(read_offset(reader, &offset));
+		TRY(read_body(reader, function, offset, &inlined));
+	}
+	bool vtables = reader->sections[PGS_EXTBINARY_SUMMARY].flags & PGS_EXTBINARY_SUMMARY_VTABLES;
+	for (uint64_t left = vtables ? pgs_uleb(in) : 0; left && !in->overrun; left--) {
+		TRY(read_offset(reader, &offset));
+		TRY(read_tallies(reader, function, PGS_KIND_TYPE, offset));
+	}
+	*out = function;
+	return pgs_cursor_check(in, "the section of profiles");
+}
+
+struct pgs_err *pgs_extbinary_read(const struct pgs_context *ctx, struct pgs_input *input,
+				   struct pgs_profile *profile)
+{
+	(void)ctx;
+	AUTO(reader_fini) struct reader reader = { .profile = profile };
+	struct pgs_cursor file, *in = &reader.in;
+	TRY(pgs_input_rest(input, &file));
+	TRY(read_section_table(&reader, file));
+	if (reader.sections[PGS_EXTBINARY_SUMMARY].flags & PGS_EXTBINARY_SUMMARY_CONTEXTS)
+		return pgs_llvm_unsupported("calling contexts");
+	if (reader.sections[PGS_EXTBINARY_METADATA].flags & PGS_EXTBINARY_METADATA_PROBES)
+		return pgs_llvm_unsupported("pseudo-probes");
+	if (reader.sections[PGS_EXTBINARY_NAMES].flags & PGS_EXTBINARY_NAMES_MD5)
+		return pgs_llvm_unsupported("MD5 sums for names");
+
+	TRY(open_section(&reader, PGS_EXTBINARY_NAMES));
+	for (uint64_t left = pgs_uleb(in); left && !in->overrun; left--)
+		TRY_ALLOC(pgs_vec_push(&reader.names, pgs_cstring(in)));
+	TRY(pgs_cursor_check(in, "the name table"));
+	TRY(open_section(&reader, PGS_EXTBINARY_PROFILES));
+	while (pgs_left(in)) {
+		uint64_t head = pgs_uleb(in);
+		struct pgs_function *function;
+		TRY(read_body(&reader, NULL, 0, &function));
+		TRY(pgs_llvm_add(function, PGS_KIND_ENTRY, 0, NULL, head));
+	}
+	/* A listed function becomes one without counts, which is listed again on the way out. */
+	TRY(open_section(&reader, PGS_EXTBINARY_SYMBOLS));
+	while (pgs_left(in)) {
+		const char *name = pgs_cstring(in);
+		struct pgs_function *function;
+		TRY(pgs_cursor_check(in, "the symbol list"));
+		TRY(pgs_llvm_add_function(profile, NULL, 0, name, &function));
+		TRY(pgs_llvm_add(function, PGS_KIND_TOTAL, 0, NULL, 0));
+	}
+	TRY_ALLOC(pgs_profile_add_stat(profile, PGS_LAYER_LBR, "source.llvm", PGS_FOLD_SUM, 1));
+	return NULL;
+}

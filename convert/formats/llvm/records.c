@@ -1,0 +1,97 @@
+#include "formats/llvm/records.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+bool pgs_llvm_next_record(const struct pgs_function *function, size_t *position,
+			  struct pgs_llvm_record *record)
+{
+	const struct pgs_element *elements = function->elements.entries;
+	size_t n = function->elements.n;
+	while (*position < n) {
+		*record = (struct pgs_llvm_record){ .offset = elements[*position].offset };
+		uint64_t calls = 0;
+		for (; *position < n && elements[*position].offset == record->offset; ++*position) {
+			const struct pgs_element *element = &elements[*position];
+			if (element->kind == PGS_KIND_BLOCK) {
+				record->count = element->count;
+				record->counted = true;
+			} else if (element->kind == PGS_KIND_TARGET) {
+				record->targets = element - record->target_count++;
+				calls = pgs_sat_add(calls, element->count);
+			} else if (element->kind == PGS_KIND_TYPE) {
+				record->types = element - record->type_count++;
+			}
+		}
+		if (!record->counted && calls) {
+			record->count = calls;
+			record->counted = true;
+		}
+		if (record->counted || record->type_count)
+			return true;
+	}
+	return false;
+}
+
+uint64_t pgs_llvm_total(const struct pgs_function *function)
+{
+	/* LLVM ignores a function whose total is 0, and so would miss that it is cold. */
+	return pgs_export_count(function, PGS_KIND_TOTAL) ?: pgs_export_never_ran(function);
+}
+
+void pgs_llvm_advise(const struct pgs_context *ctx, const char *path)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf word = { 0 };
+	pgs_put_shell_word(&word, path);
+	pgs_say(ctx, PGS_NOTE,
+		"build with: clang -O2 -g -fdebug-info-for-profiling -fprofile-sample-use=%s "
+		"-fsample-profile-use-profi ...",
+		pgs_buf_text(&word));
+	pgs_say(ctx, PGS_NOTE,
+		"or with: rustc -O -Zdebug-info-for-profiling -Zprofile-sample-use=%s ...",
+		pgs_buf_text(&word));
+}
+
+struct pgs_err *pgs_llvm_offset(uint64_t line_offset, uint64_t discriminator, uint64_t *out)
+{
+	if (line_offset > UINT16_MAX || discriminator > UINT32_MAX)
+		return pgs_errf(PGS_EFORMAT, "the location %" PRIu64 ".%" PRIu64 " is out of range",
+				line_offset, discriminator);
+	*out = pgs_source_offset((uint32_t)line_offset, (uint32_t)discriminator);
+	return NULL;
+}
+
+struct pgs_err *pgs_llvm_add_function(struct pgs_profile *profile, struct pgs_function *caller,
+				      uint64_t call_offset, const char *name,
+				      struct pgs_function **out)
+{
+	if (caller && caller->depth + 1 >= PGS_MAX_INLINE_DEPTH)
+		return pgs_errf(PGS_ELIMIT, "inlining goes more than %d calls deep",
+				PGS_MAX_INLINE_DEPTH);
+	struct pgs_function_key key = { .caller = caller, .call_offset = call_offset, .name = name };
+	struct pgs_module like = { .space = PGS_SPACE_SOURCE, .name = "llvm-samples" };
+	TRY_ALLOC(key.module = caller ? caller->key.module : pgs_profile_module(profile, &like));
+	TRY_ALLOC(*out = pgs_profile_function(&key));
+	return NULL;
+}
+
+struct pgs_err *pgs_llvm_add(struct pgs_function *function, enum pgs_kind kind, uint64_t offset,
+			     const char *name, uint64_t count)
+{
+	/* The file does not say how it was sampled; LLVM's own converter takes branch records. */
+	struct pgs_element element = {
+		.offset = offset, .kind = kind, .layer = PGS_LAYER_LBR, .count = count, .weight = count
+	};
+	if (name)
+		TRY_ALLOC(element.handle = pgs_profile_handle(function->key.module->profile,
+							      &(struct pgs_handle){ .name = name }));
+	TRY_ALLOC(pgs_function_add(function, &element));
+	return NULL;
+}
+
+struct pgs_err *pgs_llvm_unsupported(const char *what)
+{
+	return pgs_hintf(pgs_errf(PGS_EUNSUPPORTED, "profiles with %s are not supported", what),
+			 "give pgoscope the perf.data that the profile was made from");
+}

@@ -1,0 +1,35 @@
+/* What the text and the binary form of LLVM's sample profile share. */
+#pragma once
+
+#include "analysis/export.h"
+
+#define PGS_LLVM_VTABLES_OPTION \
+	{ "vtables", NULL, "llvm: also write receiver types, which only LLVM 22 and later read" }
+
+/* All that an exported function has at one source offset. */
+struct pgs_llvm_record {
+	uint64_t offset, count;
+	bool counted; /* false where there are only types */
+	const struct pgs_element *targets, *types;
+	size_t target_count, type_count;
+};
+
+/* Steps through a function's records. *position starts at 0. */
+bool pgs_llvm_next_record(const struct pgs_function *function, size_t *position,
+			  struct pgs_llvm_record *record);
+/* The total to write for an exported function; 0 if it is to be left out. */
+uint64_t pgs_llvm_total(const struct pgs_function *function);
+void pgs_llvm_advise(const struct pgs_context *ctx, const char *path);
+
+/* For readers. These fail when memory runs out, or on a value that LLVM would refuse. */
+MUST_CHECK struct pgs_err *pgs_llvm_offset(uint64_t line_offset, uint64_t discriminator,
+					   uint64_t *out);
+/* `caller` is NULL for a function of its own. */
+MUST_CHECK struct pgs_err *pgs_llvm_add_function(struct pgs_profile *profile,
+						 struct pgs_function *caller, uint64_t call_offset,
+						 const char *name, struct pgs_function **out);
+/* `name` is that of a call target or a vtable, and otherwise NULL. */
+MUST_CHECK struct pgs_err *pgs_llvm_add(struct pgs_function *function, enum pgs_kind kind,
+					uint64_t offset, const char *name, uint64_t count);
+/* `what` is a kind of sample profile that has no line offsets, or no names. */
+MUST_CHECK struct pgs_err *pgs_llvm_unsupported(const char *what);

@@ -1,0 +1,93 @@
+/* LLVM's sample profile as text. Checked against LLVM 19 and 22. */
+#include "base/text.h"
+#include "formats/llvm/records.h"
+#include "formats/llvm/text.h"
+
+#include <inttypes.h>
+
+/*
+ * The syntax has no quoting. A byte that would change its meaning becomes \xNN, which spoils that
+ * one name and nothing else. Spaces separate call targets, and are harmless inside other names.
+ */
+static void put_name(struct pgs_buf *out, const char *name, bool in_list)
+{
+	bool bad_start = strchr(" #![:0123456789", *name) ||
+			 pgs_starts_with(name, PGS_LLVM_VTABLES_WORD);
+	for (const char *p = name; *p; p++) {
+		unsigned char byte = (unsigned char)*p;
+		if (byte < ' ' || byte == 0x7f || (byte == ' ' && in_list) || (p == name && bad_start))
+			pgs_putf(out, "\\x%02x", byte);
+		else
+			pgs_put(out, p, 1);
+	}
+}
+
+static void put_location(struct pgs_buf *out, const struct pgs_function *function, uint64_t offset)
+{
+	pgs_putf(out, "%*s%" PRIu32, (int)function->depth + 1, "", pgs_source_line_offset(offset));
+	if (pgs_source_discriminator(offset))
+		pgs_putf(out, ".%" PRIu32, pgs_source_discriminator(offset));
+	pgs_put_text(out, ": ");
+}
+
+static void put_tallies(struct pgs_buf *out, const struct pgs_element *tallies, size_t n)
+{
+	for (size_t i = 0; i < n; i++) {
+		pgs_put_text(out, " ");
+		put_name(out, tallies[i].handle->name, true);
+		pgs_putf(out, ":%" PRIu64, tallies[i].count);
+	}
+	pgs_put_text(out, "\n");
+}
+
+static void put_body(struct pgs_buf *out, const struct pgs_function *function, bool vtables)
+{
+	struct pgs_llvm_record record;
+	for (size_t position = 0; pgs_llvm_next_record(function, &position, &record);) {
+		if (record.counted) {
+			put_location(out, function, record.offset);
+			pgs_putf(out, "%" PRIu64, record.count);
+			put_tallies(out, record.targets, record.target_count);
+		}
+		if (vtables && record.type_count) {
+			put_location(out, function, record.offset);
+			pgs_put_text(out, "vtables");
+			put_tallies(out, record.types, record.type_count);
+		}
+	}
+	pgs_vec_each(inlined, &function->inlined) {
+		put_location(out, function, (*inlined)->key.call_offset);
+		put_name(out, (*inlined)->key.name, false);
+		pgs_putf(out, ":%" PRIu64 "\n", pgs_export_count(*inlined, PGS_KIND_TOTAL));
+		put_body(out, *inlined, vtables);
+	}
+}
+
+static struct pgs_err *write_text(const struct pgs_context *ctx, struct pgs_profile *profile,
+				  struct pgs_buf *out)
+{
+	AUTO(pgs_export_fini) struct pgs_export export = { 0 };
+	TRY(pgs_export_source(ctx, profile, &export));
+	pgs_vec_each(function, &export.module->functions) {
+		uint64_t total = pgs_llvm_total(*function);
+		if (!total)
+			continue;
+		put_name(out, (*function)->key.name, false);
+		pgs_putf(out, ":%" PRIu64 ":%" PRIu64 "\n", total,
+			 pgs_export_count(*function, PGS_KIND_ENTRY));
+		put_body(out, *function, pgs_setting(ctx, "vtables"));
+	}
+	return NULL;
+}
+
+static const struct pgs_option options[] = { PGS_EXPORT_OPTIONS, PGS_LLVM_VTABLES_OPTION, { 0 } };
+
+const struct pgs_format pgs_format_llvm = {
+	.name = "llvm",
+	.summary = "sample profile text for clang -fprofile-sample-use, and rustc",
+	.options = options,
+	.detect = pgs_llvm_text_detect,
+	.read = pgs_llvm_text_read,
+	.write = write_text,
+	.advise = pgs_llvm_advise,
+};
