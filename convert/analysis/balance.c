@@ -29,8 +29,9 @@ static struct pgs_err *read_shares(const struct pgs_context *ctx, uint64_t share
 		if (*text != ',')
 			break;
 	}
-	return pgs_hintf(pgs_errf(PGS_EUSAGE, "--layer-shares takes LAYER=NUMBER,..., not '%s'", list),
-			 "the layers are exact, lookahead, lbr, timer and burst");
+	return pgs_hintf(
+		pgs_errf(PGS_EUSAGE, "--layer-shares takes LAYER=NUMBER,..., not '%s'", list),
+		"the layers are exact, lookahead, lbr, timer and burst");
 }
 
 static void describe(const struct pgs_context *ctx, const struct pgs_balance *balance)
@@ -67,10 +68,12 @@ struct pgs_err *pgs_balance_layers(const struct pgs_context *ctx, struct pgs_bal
 			densest = PGS_MAX(densest, balance->total[layer] / (double)shares[layer]);
 	}
 	if (whole > 0 && densest == 0)
-		return pgs_errf(PGS_EUSAGE, "--layer-shares leaves out every layer that has counts");
+		return pgs_errf(PGS_EUSAGE,
+				"--layer-shares leaves out every layer that has counts");
 	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
 		double total = balance->total[layer], share = (double)shares[layer];
-		balance->factor[layer] = total > 0 && share > 0 ? densest / (total / share) : share > 0;
+		balance->factor[layer] =
+			total > 0 && share > 0 ? densest / (total / share) : share > 0;
 		peak += balance->peak[layer] * balance->factor[layer];
 	}
 	for (enum pgs_layer layer = 0; peak > (double)limit && layer < PGS_LAYER_NR; layer++)

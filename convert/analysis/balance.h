@@ -4,8 +4,8 @@
 #include "base/context.h"
 #include "schema/profile.h"
 
-#define PGS_BALANCE_OPTION                                                                    \
-	{ "layer-shares", "LIST",                                                             \
+#define PGS_BALANCE_OPTION        \
+	{ "layer-shares", "LIST", \
 	  "the weight of each kind of input, as in exact=1,lookahead=3 (default: 1 each)" }
 
 struct pgs_balance {

@@ -72,13 +72,15 @@ static struct pgs_err *find_joined(struct join *join, const struct pgs_function 
 	struct pgs_function_key key = { .module = join->to,
 					.caller = caller,
 					.call_offset = narrow(from->key.call_offset),
-					.name = pgs_intern(&join->to->profile->pool, from->key.name),
+					.name = pgs_intern(&join->to->profile->pool,
+							   from->key.name),
 					.file = from->key.file,
 					.line = from->key.line };
 	TRY_ALLOC(key.name);
-	struct joined *joined = pgs_table_put(
-		&join->by_name,
-		&(struct joined){ .caller = caller, .call_offset = key.call_offset, .name = key.name });
+	struct joined *joined =
+		pgs_table_put(&join->by_name, &(struct joined){ .caller = caller,
+								.call_offset = key.call_offset,
+								.name = key.name });
 	TRY_ALLOC(joined);
 	if (!joined->function)
 		TRY_ALLOC(joined->function = pgs_profile_function(&key));
@@ -142,10 +144,12 @@ static struct pgs_err *join_function(struct join *join, const struct pgs_functio
 		}
 		if ((element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY) &&
 		    element->offset != PGS_OFFSET_UNPLACED)
-			totals[layer] = pgs_sat_add(totals[layer], pgs_sat_mul(count, BYTES_PER_LINE));
+			totals[layer] =
+				pgs_sat_add(totals[layer], pgs_sat_mul(count, BYTES_PER_LINE));
 		/* An exact count of 0 says as much as a probe that was never hit. */
 		if (element->kind == PGS_KIND_ENTRY && layer == PGS_LAYER_EXACT && !count)
-			TRY_ALLOC(add_count(to, (struct pgs_element){ .kind = PGS_KIND_COVERAGE }, 0));
+			TRY_ALLOC(add_count(to, (struct pgs_element){ .kind = PGS_KIND_COVERAGE },
+					    0));
 	}
 	pgs_vec_each(inlined, &from->inlined)
 		TRY(join_function(join, *inlined, to, totals));
@@ -161,7 +165,8 @@ static struct pgs_err *join_function(struct join *join, const struct pgs_functio
 static struct pgs_err *join_modules(const struct pgs_context *ctx, const pgs_module_list *modules,
 				    struct pgs_module *to)
 {
-	AUTO(join_fini) struct join join = { .to = to, .by_name = PGS_TABLE(struct joined, function) };
+	AUTO(join_fini)
+	struct join join = { .to = to, .by_name = PGS_TABLE(struct joined, function) };
 	pgs_vec_each(module, modules) {
 		pgs_vec_each(function, &(*module)->functions)
 			weigh(&join.balance, *function);
@@ -174,7 +179,8 @@ static struct pgs_err *join_modules(const struct pgs_context *ctx, const pgs_mod
 	}
 	if (join.changed)
 		pgs_say(ctx, PGS_WARNING,
-			"the source of %" PRIu64 " functions, such as %s, differs between the inputs; "
+			"the source of %" PRIu64
+			" functions, such as %s, differs between the inputs; "
 			"one version of each was kept",
 			join.changed, join.first_changed);
 	if (join.unplaced)

@@ -4,8 +4,8 @@
 #include "analysis/balance.h"
 #include "analysis/lower.h"
 
-#define PGS_MODULE_OPTION                                                             \
-	{ "module", "NAME",                                                           \
+#define PGS_MODULE_OPTION   \
+	{ "module", "NAME", \
 	  "the module to convert, by name, path or build ID (default: the hottest executable)" }
 
 /* For the option table of a format that calls pgs_export_source(). */

@@ -97,7 +97,8 @@ static void choose_hottest(const struct pgs_context *ctx, candidates *natives)
 	}
 	best->chosen = true;
 	if (best != natives->at)
-		pgs_say(ctx, PGS_NOTE, "converting %s; %s has more samples, and --module selects it",
+		pgs_say(ctx, PGS_NOTE,
+			"converting %s; %s has more samples, and --module selects it",
 			best->module->name, natives->at->module->name);
 	else if (natives->n > 1)
 		pgs_say(ctx, PGS_NOTE, "converting %s, the hottest of %zu modules",
@@ -168,7 +169,8 @@ struct pgs_err *pgs_export_choose(const struct pgs_context *ctx, const struct pg
 		TRY_ALLOC(pgs_vec_push(chosen, native->module));
 		if (!native->exact && native->samples && native->samples < THIN_SAMPLES)
 			pgs_say(ctx, PGS_WARNING,
-				"%s has only %" PRIu64 " samples, too few to trust; record for longer",
+				"%s has only %" PRIu64
+				" samples, too few to trust; record for longer",
 				native->module->name, native->samples);
 	}
 	bool only_named = source_named && !chosen->n;
@@ -185,8 +187,9 @@ struct pgs_err *pgs_export_native(const struct pgs_context *ctx, const struct pg
 	AUTO_VEC pgs_module_list chosen = { 0 };
 	TRY(pgs_export_choose(ctx, profile, &chosen));
 	if (!chosen.n || chosen.at[0]->space != PGS_SPACE_NATIVE)
-		return pgs_hintf(pgs_errf(PGS_EEMPTY, "the profile has source lines, but no addresses"),
-				 "record the binary itself with 'pgoscope record'");
+		return pgs_hintf(
+			pgs_errf(PGS_EEMPTY, "the profile has source lines, but no addresses"),
+			"record the binary itself with 'pgoscope record'");
 	*out = chosen.at[0];
 	return NULL;
 }

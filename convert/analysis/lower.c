@@ -135,9 +135,11 @@ static struct pgs_err *lower_call(struct lowering *lowering, const struct pgs_na
 			TRY(add_target(lowering, place, target, &seen->calls));
 		pgs_vec_each(type, &site->types)
 			TRY(add_tally(lowering, place, PGS_KIND_TYPE, type->symbol, type->count));
-	} else if (lowering->layer == PGS_LAYER_TIMER && insn->flow == PGS_FLOW_CALL && seen->count) {
+	} else if (lowering->layer == PGS_LAYER_TIMER && insn->flow == PGS_FLOW_CALL &&
+		   seen->count) {
 		/* A timer sees no calls, but a direct one ran as often as its block. */
-		const struct pgs_symbol *callee = pgs_binary_function_at(lowering->binary, insn->target);
+		const struct pgs_symbol *callee =
+			pgs_binary_function_at(lowering->binary, insn->target);
 		struct pgs_tally target = { .module = lowering->from,
 					    .vaddr = insn->target,
 					    .count = seen->count,
@@ -188,7 +190,8 @@ static struct pgs_err *lower_insn(struct lowering *lowering, const struct pgs_na
 	*tally = pgs_sat_add(*tally, count);
 	if (!place.function)
 		return NULL;
-	struct pgs_element total = { .kind = PGS_KIND_TOTAL, .count = pgs_sat_mul(count, insn->size) };
+	struct pgs_element total = { .kind = PGS_KIND_TOTAL,
+				     .count = pgs_sat_mul(count, insn->size) };
 	for (struct pgs_function *outer = place.function; outer; outer = outer->key.caller)
 		TRY_ALLOC(add(lowering, outer, total));
 
@@ -233,7 +236,8 @@ static struct pgs_err *lower_function(struct lowering *lowering,
 		if (lowering->layer == PGS_LAYER_TIMER && block->vaddr == code->vaddr)
 			entry.count = count;
 		for (size_t i = 0; i < block->insn_count; i++) {
-			const struct pgs_counted_insn *insn = &code->insns.at[block->first_insn + i];
+			const struct pgs_counted_insn *insn =
+				&code->insns.at[block->first_insn + i];
 			TRY(lower_insn(lowering, code, block, &insn->insn,
 				       lowering->by_maximum ? insn->count : count));
 		}
@@ -309,10 +313,11 @@ static struct pgs_err *explain_loss(const struct lowering *lowering, double lost
 	const char *path = pgs_binary_path(lowering->binary);
 	const char *split_file = pgs_debug_info_survey(lowering->info)->missing_split_file;
 	if (split_file)
-		return pgs_hintf(pgs_errf(PGS_ENOTFOUND,
-					  "%s: its split debug information, such as %s, was not found",
-					  path, split_file),
-				 "put the .dwo files where they were built, or beside the binary");
+		return pgs_hintf(
+			pgs_errf(PGS_ENOTFOUND,
+				 "%s: its split debug information, such as %s, was not found", path,
+				 split_file),
+			"put the .dwo files where they were built, or beside the binary");
 	if (lowering->without_declaration > lowering->without_lines)
 		return pgs_hintf(
 			pgs_errf(PGS_ENOTFOUND,
@@ -342,7 +347,8 @@ static struct pgs_err *judge(const struct lowering *lowering)
 		return explain_loss(lowering, lost_percent);
 	if (lost_percent >= 10 || survey->missing_split_file) {
 		AUTO(pgs_err_freep) struct pgs_err *loss = explain_loss(lowering, lost_percent);
-		pgs_say(ctx, PGS_WARNING, "%s; %s", pgs_err_message(loss), pgs_err_hint(loss) ?: "");
+		pgs_say(ctx, PGS_WARNING, "%s; %s", pgs_err_message(loss),
+			pgs_err_hint(loss) ?: "");
 	}
 	if (survey->llvm_units && !survey->llvm_units_with_discriminators)
 		pgs_say(ctx, PGS_WARNING,

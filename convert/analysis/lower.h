@@ -4,8 +4,8 @@
 #include "base/context.h"
 #include "schema/profile.h"
 
-#define PGS_LOWER_OPTION                                                                         \
-	{ "line-counts", "RULE",                                                                 \
+#define PGS_LOWER_OPTION         \
+	{ "line-counts", "RULE", \
 	  "how a line gets its count: flow (default), or max, which is llvm-profgen's rule" }
 
 /*

@@ -30,7 +30,8 @@ static void graph_fini(struct graph *graph)
 static uint32_t block_at(const struct pgs_native_function *code, uint64_t vaddr)
 {
 	size_t before = pgs_vec_count_up_to(&code->blocks, vaddr, vaddr);
-	if (!before || vaddr - code->blocks.at[before - 1].vaddr >= code->blocks.at[before - 1].size)
+	if (!before ||
+	    vaddr - code->blocks.at[before - 1].vaddr >= code->blocks.at[before - 1].size)
 		return NO_BLOCK;
 	return (uint32_t)before - 1;
 }

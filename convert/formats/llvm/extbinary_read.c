@@ -115,7 +115,8 @@ static struct pgs_err *read_body(struct reader *reader, struct pgs_function *cal
 		TRY(read_offset(reader, &offset));
 		TRY(read_body(reader, function, offset, &inlined));
 	}
-	bool vtables = reader->sections[PGS_EXTBINARY_SUMMARY].flags & PGS_EXTBINARY_SUMMARY_VTABLES;
+	bool vtables =
+		reader->sections[PGS_EXTBINARY_SUMMARY].flags & PGS_EXTBINARY_SUMMARY_VTABLES;
 	for (uint64_t left = vtables ? pgs_uleb(in) : 0; left && !in->overrun; left--) {
 		TRY(read_offset(reader, &offset));
 		TRY(read_tallies(reader, function, PGS_KIND_TYPE, offset));

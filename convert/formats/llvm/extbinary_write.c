@@ -243,7 +243,7 @@ static const struct pgs_option options[] = {
 
 const struct pgs_format pgs_format_llvm_extbinary = {
 	.name = "llvm-extbinary",
-	.summary = "binary sample profile for clang and rustc, with the symbol list",
+	.summary = "binary sample profile for clang, with the symbol list",
 	.options = options,
 	.detect = pgs_extbinary_detect,
 	.read = pgs_extbinary_read,

@@ -69,7 +69,9 @@ struct pgs_err *pgs_llvm_add_function(struct pgs_profile *profile, struct pgs_fu
 	if (caller && caller->depth + 1 >= PGS_MAX_INLINE_DEPTH)
 		return pgs_errf(PGS_ELIMIT, "inlining goes more than %d calls deep",
 				PGS_MAX_INLINE_DEPTH);
-	struct pgs_function_key key = { .caller = caller, .call_offset = call_offset, .name = name };
+	struct pgs_function_key key = { .caller = caller,
+					.call_offset = call_offset,
+					.name = name };
 	struct pgs_module like = { .space = PGS_SPACE_SOURCE, .name = "llvm-samples" };
 	TRY_ALLOC(key.module = caller ? caller->key.module : pgs_profile_module(profile, &like));
 	TRY_ALLOC(*out = pgs_profile_function(&key));
@@ -80,12 +82,15 @@ struct pgs_err *pgs_llvm_add(struct pgs_function *function, enum pgs_kind kind, 
 			     const char *name, uint64_t count)
 {
 	/* The file does not say how it was sampled; LLVM's own converter takes branch records. */
-	struct pgs_element element = {
-		.offset = offset, .kind = kind, .layer = PGS_LAYER_LBR, .count = count, .weight = count
-	};
+	struct pgs_element element = { .offset = offset,
+				       .kind = kind,
+				       .layer = PGS_LAYER_LBR,
+				       .count = count,
+				       .weight = count };
 	if (name)
-		TRY_ALLOC(element.handle = pgs_profile_handle(function->key.module->profile,
-							      &(struct pgs_handle){ .name = name }));
+		TRY_ALLOC(element.handle =
+				  pgs_profile_handle(function->key.module->profile,
+						     &(struct pgs_handle){ .name = name }));
 	TRY_ALLOC(pgs_function_add(function, &element));
 	return NULL;
 }

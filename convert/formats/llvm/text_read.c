@@ -95,14 +95,16 @@ static struct pgs_err *read_record(struct reader *reader, char *line)
 		if (!pgs_scan_u64(&text, 10, &count) || (*text && *text != ' '))
 			return expected("a count of at most 64 bits");
 		TRY(pgs_llvm_add(reader->function, PGS_KIND_BLOCK, offset, NULL, count));
-		return read_tallies(reader->function, PGS_KIND_TARGET, offset, line + (text - line));
+		return read_tallies(reader->function, PGS_KIND_TARGET, offset,
+				    line + (text - line));
 	}
 	if (pgs_starts_with(rest, PGS_LLVM_VTABLES_WORD))
 		return read_tallies(reader->function, PGS_KIND_TYPE, offset,
 				    rest + strlen(PGS_LLVM_VTABLES_WORD));
 	if (!cut_count(rest, &count))
 		return expected("a count, or an inlined call's NAME:TOTAL");
-	TRY(pgs_llvm_add_function(reader->profile, reader->function, offset, rest, &reader->function));
+	TRY(pgs_llvm_add_function(reader->profile, reader->function, offset, rest,
+				  &reader->function));
 	return pgs_llvm_add(reader->function, PGS_KIND_TOTAL, 0, NULL, count);
 }
 
@@ -139,7 +141,8 @@ struct pgs_err *pgs_llvm_text_read(const struct pgs_context *ctx, struct pgs_inp
 			break;
 		if (!trim(line))
 			continue;
-		TRY(pgs_wrapf(read_line(&reader, line), "line %" PRIu64, pgs_input_line_number(in)));
+		TRY(pgs_wrapf(read_line(&reader, line), "line %" PRIu64,
+			      pgs_input_line_number(in)));
 		if (pgs_input_line_unterminated(in))
 			pgs_say(ctx, PGS_WARNING, "%s ends without a newline, and may be cut short",
 				pgs_input_name(in));

@@ -11,11 +11,12 @@
  */
 static void put_name(struct pgs_buf *out, const char *name, bool in_list)
 {
-	bool bad_start = strchr(" #![:0123456789", *name) ||
-			 pgs_starts_with(name, PGS_LLVM_VTABLES_WORD);
+	bool bad_start =
+		strchr(" #![:0123456789", *name) || pgs_starts_with(name, PGS_LLVM_VTABLES_WORD);
 	for (const char *p = name; *p; p++) {
 		unsigned char byte = (unsigned char)*p;
-		if (byte < ' ' || byte == 0x7f || (byte == ' ' && in_list) || (p == name && bad_start))
+		if (byte < ' ' || byte == 0x7f || (byte == ' ' && in_list) ||
+		    (p == name && bad_start))
 			pgs_putf(out, "\\x%02x", byte);
 		else
 			pgs_put(out, p, 1);

@@ -1,0 +1,113 @@
+/* pgoscope convert: writes profiles in the format that a compiler or optimiser reads. */
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "cli/terminal.h"
+#include "formats/format.h"
+
+struct request {
+	const struct pgs_format *format;
+	const char *output;
+	char **inputs;
+	size_t input_count;
+};
+
+static const struct argp_option options[] = {
+	{ "to", 't', "FORMAT", 0, "the format to write (required)", 0 },
+	{ "output", 'o', "FILE", 0, "where to write; - is standard output (required)", 0 },
+	{ 0 },
+};
+
+static _Noreturn void refuse_format(const struct argp_state *state, const char *given)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf names = { 0 };
+	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
+		if ((*format)->write)
+			pgs_putf(&names, "%s%s", names.size ? ", " : "", (*format)->name);
+	}
+	if (given)
+		cli_usage_error(state, "cannot write '%s'; --to takes one of: %s", given,
+				pgs_buf_text(&names));
+	cli_usage_error(state, "name the format with --to, one of: %s", pgs_buf_text(&names));
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct request *request = state->input;
+	switch (key) {
+	case 't':
+		request->format = pgs_format_named(arg);
+		if (!request->format || !request->format->write)
+			refuse_format(state, arg);
+		return 0;
+	case 'o':
+		request->output = arg;
+		return 0;
+	case ARGP_KEY_ARGS:
+		request->inputs = state->argv + state->next;
+		request->input_count = (size_t)(state->argc - state->next);
+		return 0;
+	case ARGP_KEY_END:
+		if (!request->format)
+			refuse_format(state, NULL);
+		if (!request->input_count)
+			cli_usage_error(state, "no inputs were given");
+		if (!request->output)
+			cli_usage_error(state, "name the output with -o");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+/* Puts the table of formats before the example that ends the help. */
+static char *add_formats_to_help(int key, const char *text, void *input)
+{
+	(void)input;
+	if (key != ARGP_KEY_HELP_POST_DOC)
+		return (char *)text;
+	struct pgs_buf help = { 0 };
+	pgs_put_text(&help, "Formats:\n");
+	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
+		if ((*format)->write)
+			pgs_putf(&help, "  %-14s  %s\n", (*format)->name, (*format)->summary);
+	}
+	pgs_putf(&help, "\n%s", text);
+	return (char *)help.data;
+}
+
+static struct pgs_err *convert(const struct pgs_context *ctx, const struct request *request)
+{
+	TRY(cli_check_output(request->output, request->format->binary));
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
+	TRY(cli_load_inputs(ctx, request->inputs, request->input_count, &profile));
+	TRY(pgs_profile_save(ctx, profile, request->format, request->output));
+	if (strcmp(request->output, "-") == 0)
+		return NULL;
+	pgs_say(ctx, PGS_NOTE, "wrote %s", request->output);
+	if (request->format->advise)
+		request->format->advise(ctx, request->output);
+	return NULL;
+}
+
+static int run(struct pgs_context *ctx, int argc, char **argv)
+{
+	static const struct argp argp = {
+		.options = options,
+		.parser = parse_option,
+		.args_doc = "INPUT...",
+		.doc = "Write a profile in the format that a compiler or optimiser reads. An input is "
+		       "a profile of any known format, a directory of them, or - for standard input; "
+		       "several are merged."
+		       "\vExample: pgoscope convert --to llvm -o app.prof app.pgs",
+		.help_filter = add_formats_to_help,
+	};
+	struct request request = { 0 };
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
+	return cli_status(convert(ctx, &request));
+}
+
+const struct command command_convert = {
+	.name = "convert",
+	.summary = "write a profile for a compiler or optimiser",
+	.run = run,
+};
