@@ -9,7 +9,7 @@ static int by_address(const void *a, const void *b)
 	return x->vaddr != y->vaddr ? PGS_CMP(x->vaddr, y->vaddr) : PGS_CMP(x->kind, y->kind);
 }
 
-static void function_fini(struct pgs_native_function *function)
+void pgs_native_function_fini(struct pgs_native_function *function)
 {
 	pgs_vec_each(site, &function->sites) {
 		pgs_vec_fini(&site->targets);
@@ -137,9 +137,9 @@ struct pgs_err *pgs_native_new(const struct pgs_context *ctx, const struct pgs_m
 	native->module = module;
 	native->why_missing = "";
 	struct pgs_derivation derivation = { .ctx = ctx, .options = options, .native = native };
-	pgs_derivation_init(&derivation);
+	derivation.namer = pgs_namer_of(ctx);
 	struct pgs_err *err = derive(&derivation);
-	pgs_table_fini(&derivation.binaries);
+	pgs_namer_fini(&derivation.namer);
 	if (!err)
 		*out = TAKE(native);
 	return err;
@@ -150,7 +150,7 @@ void pgs_native_free(struct pgs_native *native)
 	if (!native)
 		return;
 	pgs_vec_each(function, &native->functions)
-		function_fini(function);
+		pgs_native_function_fini(function);
 	pgs_vec_fini(&native->functions);
 	pgs_pool_fini(&native->pool);
 	free(native);
@@ -166,4 +166,9 @@ struct pgs_cursor pgs_native_code(const struct pgs_native *native,
 				   false };
 	pgs_take(&code, vaddr);
 	return pgs_subcursor(&code, pgs_left(&code));
+}
+
+enum pgs_arch pgs_native_arch(const struct pgs_native *native)
+{
+	return native->binary ? pgs_binary_arch(native->binary) : native->module->arch;
 }

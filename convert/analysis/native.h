@@ -81,3 +81,9 @@ DEFINE_CLEANUP(struct pgs_native, pgs_native_free)
 /* The code of a function from vaddr on; empty if it is not at hand. */
 struct pgs_cursor pgs_native_code(const struct pgs_native *native,
 				  const struct pgs_native_function *function, uint64_t vaddr);
+enum pgs_arch pgs_native_arch(const struct pgs_native *native);
+
+/* For callers that fill these in from another space. */
+void pgs_native_function_fini(struct pgs_native_function *function);
+/* Joins the tallies of one target or type, and puts the commonest first. */
+void pgs_site_rank(struct pgs_site *site);

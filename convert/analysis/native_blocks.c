@@ -40,8 +40,7 @@ static void read_up_to(struct pgs_derivation *derivation, struct pgs_fact_span *
 static struct pgs_err *decode(const struct pgs_native *native, struct pgs_fact_span facts,
 			      struct pgs_native_function *function)
 {
-	enum pgs_arch arch =
-		native->binary ? pgs_binary_arch(native->binary) : native->module->arch;
+	enum pgs_arch arch = pgs_native_arch(native);
 	struct pgs_cursor code = pgs_native_code(native, function, function->vaddr);
 	code.size = PGS_MIN(code.size, function->size);
 	while (code.off < code.size) {

@@ -57,12 +57,28 @@ static size_t merge_tallies(struct pgs_tally *tallies, size_t n)
 	return last + 1;
 }
 
+void pgs_site_rank(struct pgs_site *site)
+{
+	site->targets.n = merge_tallies(site->targets.at, site->targets.n);
+	site->types.n = merge_tallies(site->types.at, site->types.n);
+}
+
 static struct pgs_err *add_tally(struct pgs_derivation *derivation,
 				 struct pgs_native_function *function, const struct pgs_fact *fact,
 				 bool indirect)
 {
-	struct pgs_tally tally;
-	TRY(pgs_native_tally(derivation, function, fact, &tally));
+	const struct pgs_native *native = derivation->native;
+	struct pgs_tally tally = { .vaddr = fact->other, .name = "", .symbol = "" };
+	if (fact->handle) {
+		TRY(pgs_name_handle(&derivation->namer, fact->handle, fact->kind == PGS_FACT_TYPE,
+				    &tally));
+	} else if (function->unplaced) {
+		tally.name = tally.vaddr ? "" : function->name;
+	} else {
+		tally.module = native->module;
+		tally.name = pgs_name_target(native->binary, tally.vaddr);
+	}
+	tally.count = fact->count;
 	if (!function->sites.n || function->sites.at[function->sites.n - 1].vaddr != fact->vaddr)
 		TRY_ALLOC(
 			pgs_vec_push(&function->sites, (struct pgs_site){ .vaddr = fact->vaddr }));
@@ -135,8 +151,7 @@ struct pgs_err *pgs_native_edges(struct pgs_derivation *derivation, struct pgs_f
 	}
 	merge_edges(function);
 	pgs_vec_each(site, &function->sites) {
-		site->targets.n = merge_tallies(site->targets.at, site->targets.n);
-		site->types.n = merge_tallies(site->types.at, site->types.n);
+		pgs_site_rank(site);
 		site->indirect |= site->targets.n > 1 && !function->insns.n;
 	}
 	return NULL;

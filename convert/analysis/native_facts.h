@@ -1,7 +1,7 @@
 /* What the native*.c files share: a module's elements as facts about addresses. */
 #pragma once
 
-#include "analysis/native.h"
+#include "analysis/native_names.h"
 
 /* Every fact says that an instruction starts at its address. */
 enum pgs_fact_kind {
@@ -34,25 +34,16 @@ struct pgs_derivation {
 	const struct pgs_context *ctx;
 	const struct pgs_native_options *options;
 	struct pgs_native *native;
-	struct pgs_table binaries; /* of other modules, found or not */
+	struct pgs_namer namer;
 	unsigned __int128 open_runs; /* those that began and have not ended, as addresses rise */
 };
 
-/* native_place.c */
+/* native_facts.c */
 
-void pgs_derivation_init(struct pgs_derivation *derivation);
-/* The address of an offset in a function record. Without a binary, a whole module's stay as they
- * are. */
-bool pgs_native_place(struct pgs_binary *binary, const struct pgs_function *record, uint64_t offset,
-		      uint64_t *vaddr);
 /* Appends a record's facts. `placed` is false for one that keeps its own offsets. */
 MUST_CHECK struct pgs_err *pgs_native_gather(const struct pgs_derivation *derivation,
 					     const struct pgs_function *record, bool placed,
 					     pgs_facts *facts);
-/* Places and names the target of a branch or an edge, or the type of a receiver. */
-MUST_CHECK struct pgs_err *pgs_native_tally(struct pgs_derivation *derivation,
-					    const struct pgs_native_function *function,
-					    const struct pgs_fact *fact, struct pgs_tally *out);
 
 /* native_bounds.c */
 

@@ -1,0 +1,159 @@
+/* pgoscope show: prints a profile. */
+#include "cli/show.h"
+
+#include "binary/binaries.h"
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "cli/terminal.h"
+
+#define DEFAULT_TOP 10
+
+enum { KEY_FUNCTION = 0x100, KEY_LAYER, KEY_SCHEMA, KEY_ASM };
+
+struct request {
+	struct show show;
+	const char *input, *listed_function;
+	int form; /* the key of its option, or 0 */
+};
+
+static const struct argp_option options[] = {
+	{ "top", 'n', "N", 0, "rows in each table; 0 for all (default: 10)", 0 },
+	{ "function", KEY_FUNCTION, "PATTERN", 0,
+	  "only functions whose name, mangled or not, holds this text or matches this glob", 0 },
+	{ "layer", KEY_LAYER, "NAME", 0,
+	  "only exact, lookahead, lbr, timer or burst counts (default: each layer apart)", 0 },
+	{ "json", 'j', NULL, 0, "print every count as one JSON document", 0 },
+	{ "schema", KEY_SCHEMA, NULL, 0, "print the raw elements", 0 },
+	{ "asm", KEY_ASM, "FUNCTION", 0, "list a function's instructions with their counts", 0 },
+	{ 0 },
+};
+
+static unsigned layer_bit(const struct argp_state *state, const char *name)
+{
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
+		if (strcmp(name, pgs_layer_name(layer)) == 0)
+			return 1U << layer;
+	}
+	cli_usage_error(state, "--layer takes exact, lookahead, lbr, timer or burst, not '%s'",
+			name);
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct request *request = state->input;
+	switch (key) {
+	case 'n':
+		request->show.top = cli_number(state, "--top", arg, 0, UINT32_MAX) ?: UINT64_MAX;
+		return 0;
+	case KEY_FUNCTION:
+		request->show.filter = arg;
+		return 0;
+	case KEY_LAYER:
+		request->show.layers = layer_bit(state, arg);
+		return 0;
+	case 'j':
+	case KEY_SCHEMA:
+	case KEY_ASM:
+		if (request->form && request->form != key)
+			cli_usage_error(state, "choose one of --json, --schema and --asm");
+		request->form = key;
+		request->listed_function = arg;
+		return 0;
+	case ARGP_KEY_ARG:
+		if (request->input)
+			cli_usage_error(
+				state,
+				"show takes one input; add several up with 'pgoscope merge'");
+		request->input = arg;
+		return 0;
+	case ARGP_KEY_NO_ARGS:
+		cli_usage_error(state, "no input was given");
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static struct pgs_err *check_named_binaries(const struct show *show, const char *input)
+{
+	struct pgs_binary *named;
+	for (size_t i = 0; (named = pgs_binaries_named(show->ctx->binaries, i)); i++) {
+		const struct pgs_module *sampled = NULL;
+		bool used = false;
+		pgs_vec_each(part, &show->parts) {
+			struct pgs_binary *binary = part->native ? part->native->binary : NULL;
+			if (part->native &&
+			    (!sampled || part->module->executable > sampled->executable))
+				sampled = part->module;
+			used |= pgs_binary_matches(named, part->module) ||
+				(binary && pgs_binary_debug_file(binary) == named);
+		}
+		if (sampled && !used)
+			return pgs_hintf(
+				pgs_errf(
+					PGS_EMISMATCH,
+					"%s is not a binary sampled in %s (its build ID is %s, and that of %s is %s)",
+					pgs_binary_path(named), input, pgs_binary_build_id(named),
+					sampled->name,
+					*sampled->build_id ? sampled->build_id : "unknown"),
+				"pass the build that was running with --binary, or record again");
+	}
+	return NULL;
+}
+
+static struct pgs_err *check_selection(const struct show *show, const char *input)
+{
+	bool has_layer = false, has_function = false;
+	pgs_vec_each(part, &show->parts) {
+		has_layer |= part->layer != PGS_LAYER_NR;
+		has_function |= part->functions.n != 0;
+	}
+	if (show->layers != PGS_ALL_LAYERS && !has_layer)
+		return pgs_hintf(pgs_errf(PGS_EEMPTY, "%s has no %s layer", input,
+					  pgs_layer_name(__builtin_ctz(show->layers))),
+				 "leave out --layer to see those that it has");
+	if (show->filter && !has_function)
+		return pgs_hintf(pgs_errf(PGS_EEMPTY, "no function with counts in %s matches '%s'",
+					  input, show->filter),
+				 "'pgoscope show --top 0' lists them all");
+	return NULL;
+}
+
+static struct pgs_err *print_profile(struct request *request)
+{
+	struct show *show = &request->show;
+	TRY(cli_load_input(show->ctx, request->input, &show->profile));
+	TRY(show_gather(show));
+	TRY(check_named_binaries(show, request->input));
+	if (request->form == KEY_SCHEMA)
+		return show_schema(show);
+	TRY(check_selection(show, request->input));
+	if (request->form == KEY_ASM)
+		return show_asm(show, request->listed_function);
+	return request->form ? show_json(show) : show_summary(show);
+}
+
+static int run(struct pgs_context *ctx, int argc, char **argv)
+{
+	static const struct argp argp = {
+		.options = options,
+		.parser = parse_option,
+		.args_doc = "INPUT",
+		.doc = "Print where a profile came from, and its hottest functions, blocks, branches and "
+		       "calls. The input is a profile of any known format, a directory of them, or - "
+		       "for standard input."
+		       "\vExample: pgoscope show --top 20 --function 'Parser::*' app.pgs",
+	};
+	struct request request = {
+		.show = { .ctx = ctx, .layers = PGS_ALL_LAYERS, .top = DEFAULT_TOP }
+	};
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
+	struct pgs_err *err = print_profile(&request);
+	show_fini(&request.show);
+	return cli_status(err);
+}
+
+const struct command command_show = {
+	.name = "show",
+	.summary = "print a profile's hottest functions, branches and calls",
+	.run = run,
+};
