@@ -81,6 +81,7 @@ static struct pgs_err *load_record(struct pgs_profile *profile, struct pgs_curso
 				   struct pgs_dotnet_record *record)
 {
 	in->overrun |= pgs_u8(in) != RECORD_TAG;
+	record->as_read = true;
 	record->position = pgs_uleb(in);
 	record->il_size = (uint32_t)pgs_uleb(in);
 	AUTO_VEC struct handles handles = { 0 };

@@ -8,6 +8,7 @@ struct pgs_dotnet_record {
 	uint64_t hash; /* code hash << 32 | method hash; 0 if the file had none */
 	uint64_t position; /* among the file's methods */
 	uint32_t il_size, token;
+	bool as_read; /* it was loaded from `verbatim` */
 	struct pgs_raw_list raw;
 };
 
