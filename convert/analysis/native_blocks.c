@@ -140,9 +140,11 @@ static void count_block(struct pgs_native_function *function, struct pgs_block *
 		counted_insns += readings[i].counted != 0;
 	}
 	uint64_t implied = mean(counted_sum, counted_insns);
-	if (only_edges && !implied)
-		implied = PGS_MAX(pgs_sat_add(readings[0].edges_in, fell_in),
-				  readings[block->insn_count - 1].edges_out);
+	if (only_edges && !implied) {
+		implied = pgs_sat_add(readings[0].edges_in, fell_in);
+		for (size_t i = 0; i < block->insn_count; i++)
+			implied = PGS_MAX(implied, readings[i].edges_out);
+	}
 	for (size_t i = 0; i < block->insn_count; i++) {
 		uint64_t count = pgs_sat_add(readings[i].covered,
 					     readings[i].counted ? readings[i].counted : implied);
@@ -166,7 +168,8 @@ static struct pgs_err *cut_blocks(struct pgs_native_function *function,
 		struct pgs_block block = { vaddr, next - vaddr, 0, first, end - first };
 		count_block(function, &block, readings + first, only_edges, fell_in);
 		TRY_ALLOC(pgs_vec_push(&function->blocks, block));
-		fell_in = ends_block(last->flow) || readings[end - 1].edges_out ? 0 : block.count;
+		bool counted_already = last->flow == PGS_FLOW_NEXT && readings[end - 1].edges_out;
+		fell_in = ends_block(last->flow) || counted_already ? 0 : block.count;
 		struct pgs_edge edge = { last->vaddr, next, readings[end - 1].through, last->flow,
 					 false };
 		if (last->flow == PGS_FLOW_CONDITIONAL)
