@@ -321,7 +321,7 @@ void pgs_dotnet_put_method_title(const struct pgs_dotnet_catalog *catalog,
 		else if (put_qualified(catalog, id, 0, &name))
 			pgs_dotnet_put_readable(out, pgs_buf_text(&name));
 		else
-			pgs_putf(out, "?+%s", type->name);
+			pgs_put_text(out, type->name);
 		out->failed |= name.failed;
 	}
 	pgs_put_text(out, arguments.size ? "]" : "");
