@@ -311,14 +311,16 @@ static struct pgs_err *lower_module(struct lowering *lowering)
 static struct pgs_err *explain_loss(const struct lowering *lowering, double lost_percent)
 {
 	const char *path = pgs_binary_path(lowering->binary);
-	const char *split_file = pgs_debug_info_survey(lowering->info)->missing_split_file;
+	const struct pgs_debug_survey *survey = pgs_debug_info_survey(lowering->info);
+	const char *split_file = survey->missing_split_file;
 	if (split_file)
 		return pgs_hintf(
 			pgs_errf(PGS_ENOTFOUND,
 				 "%s: its split debug information, such as %s, was not found", path,
 				 split_file),
 			"put the .dwo files where they were built, or beside the binary");
-	if (lowering->without_declaration > lowering->without_lines)
+	if (lowering->without_declaration > lowering->without_lines ||
+	    (!lowering->placed && survey->units_without_functions))
 		return pgs_hintf(
 			pgs_errf(PGS_ENOTFOUND,
 				 "%s: its debug information has no declaration lines, as with -g1",

@@ -246,7 +246,9 @@ static struct pgs_err *parse_unit(struct pgs_debug_info *info, struct unit *unit
 				text_of(root, DW_AT_dwo_name) ?: text_of(root, DW_AT_GNU_dwo_name);
 	}
 	note_compiler(info, unit, text_of(root, DW_AT_producer) ?: "");
-	return pgs_scopes_init(&unit->scopes, root, info->binary);
+	TRY(pgs_scopes_init(&unit->scopes, root, info->binary));
+	info->survey.units_without_functions += !unit->scopes.all.n;
+	return NULL;
 }
 
 /* A file's number counts in the unit that holds the attribute, which LTO makes another one. */

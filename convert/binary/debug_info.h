@@ -22,7 +22,7 @@ struct pgs_frame {
 /* What the compile units that were read so far have shown. */
 struct pgs_debug_survey {
 	size_t llvm_units, llvm_units_with_discriminators;
-	size_t damaged_units;
+	size_t damaged_units, units_without_functions;
 	const char *missing_split_file; /* the first .dwo that was not found, or NULL */
 };
 

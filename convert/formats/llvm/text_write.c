@@ -85,7 +85,7 @@ static const struct pgs_option options[] = { PGS_EXPORT_OPTIONS, PGS_LLVM_VTABLE
 
 const struct pgs_format pgs_format_llvm = {
 	.name = "llvm",
-	.summary = "sample profile text for clang -fprofile-sample-use, and rustc",
+	.summary = "sample profile text for clang and rustc",
 	.options = options,
 	.detect = pgs_llvm_text_detect,
 	.read = pgs_llvm_text_read,
