@@ -129,8 +129,8 @@ static struct pgs_raw_element header_of(struct group group, uint32_t other)
 static struct pgs_err *put_single(struct exporter *exporter, struct pgs_raw_element header,
 				  struct pgs_raw_value value)
 {
-	TRY_ALLOC(pgs_raw_begin(exporter->out, header) &&
-		  pgs_vec_push(&exporter->out->values, value));
+	TRY_ALLOC(pgs_raw_begin(exporter->out, header));
+	TRY_ALLOC(pgs_vec_push(&exporter->out->values, value));
 	return NULL;
 }
 

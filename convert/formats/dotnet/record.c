@@ -89,7 +89,8 @@ static struct pgs_err *load_record(struct pgs_profile *profile, struct pgs_curso
 		struct pgs_handle like = { .offset = pgs_uleb(in) };
 		like.name = pgs_cstring(in);
 		const struct pgs_handle *handle = pgs_profile_handle(profile, &like);
-		TRY_ALLOC(handle && pgs_vec_push(&handles, handle));
+		TRY_ALLOC(handle);
+		TRY_ALLOC(pgs_vec_push(&handles, handle));
 	}
 	TRY(pgs_cursor_check(in, "it"));
 	struct pgs_stream_codec codec = { .handle_of = handle_of, .state = &handles };

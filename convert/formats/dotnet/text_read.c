@@ -6,7 +6,7 @@
 struct reader {
 	struct pgs_input *in;
 	struct pgs_dotnet_import import;
-	const char *at; /* in the current line; NULL at the end of the file */
+	const char *at; /* in the current line; "" at the end of the file */
 };
 
 static void reader_fini(struct reader *reader)
@@ -27,22 +27,26 @@ static void skip_blanks(struct reader *reader)
 /* The next line that is not blank, trimmed. */
 static struct pgs_err *next_line(struct reader *reader)
 {
-	do {
-		char *line;
+	for (reader->at = ""; !*reader->at; skip_blanks(reader)) {
+		char *line = NULL;
 		TRY(pgs_input_line(reader->in, &line));
-		if (!(reader->at = line))
-			return NULL;
+		if (!line)
+			break;
 		for (size_t end = strlen(line); end && strchr(" \t\r", line[end - 1]); end--)
 			line[end - 1] = 0;
-		skip_blanks(reader);
-	} while (!*reader->at);
+		if (strchr(line, '\r'))
+			return pgs_hintf(
+				pgs_errf(PGS_EFORMAT, "a carriage return has no line feed"),
+				"save the file with LF or CRLF line ends");
+		reader->at = line;
+	}
 	return NULL;
 }
 
 static struct pgs_err *need_line(struct reader *reader)
 {
 	TRY(next_line(reader));
-	if (reader->at)
+	if (*reader->at)
 		return NULL;
 	return pgs_hintf(
 		pgs_errf(PGS_EFORMAT, "the file is cut short before '%s'", PGS_DOTNET_TEXT_END),
@@ -180,7 +184,7 @@ static struct pgs_err *read_methods(struct reader *reader)
 		TRY(need_line(reader));
 	}
 	TRY(next_line(reader));
-	if (!reader->at)
+	if (!*reader->at)
 		return NULL;
 	return pgs_hintf(pgs_errf(PGS_EFORMAT, "there is text after '%s'", PGS_DOTNET_TEXT_END),
 			 "keep each run in a file of its own, and join them with 'pgoscope merge'");
