@@ -19,6 +19,7 @@ enum pgs_reg {
 	PGS_REG_BASE, /* the run-time address of offset 0 of the running code object */
 	PGS_REG_TLS, /* the thread pointer */
 	PGS_REG_STATUS, /* the raw status register at the start, for its mode bits */
+	PGS_REG_ROUNDING, /* known, and 0, while floating point rounds to nearest */
 	/* Temporaries hold nothing from one machine instruction to the next. */
 	PGS_REG_TEMP = 40,
 	/* From here on, registers are the lifter's (vector lanes, masks), and start unknown. */
@@ -85,7 +86,26 @@ enum pgs_op {
 	PGS_OP_SKIP, /* by `step` micro-ops from this one, if x is 0; for loops in one instruction
 		      */
 
-	PGS_OP_FIRST_RARE, /* the rest is in rare_ops.h */
+	/*
+	 * The rest run out of line. Up to PGS_OP_LAST_SCALAR, they may read register c as z, and
+	 * they update the flags: N and Z from the result, and C and V as 0 unless said otherwise.
+	 */
+	PGS_OP_FIRST_RARE,
+	PGS_OP_ADD_CARRY = PGS_OP_FIRST_RARE, /* x + y + z, where z is 0 or 1; gives C and V */
+	PGS_OP_SUB_BORROW,
+	PGS_OP_MUL_HIGH, /* the product's upper half; C and V tell that the lower is not all */
+	PGS_OP_MUL_HIGH_SIGNED,
+	PGS_OP_DIVIDE, /* z:x by y; a trap if the quotient does not fit */
+	PGS_OP_DIVIDE_SIGNED,
+	PGS_OP_COUNT_ONES,
+	PGS_OP_LEADING_ZEROS, /* these two give C when x is 0 */
+	PGS_OP_TRAILING_ZEROS,
+	PGS_OP_SWAP_BYTES,
+	PGS_OP_DEPOSIT_BITS, /* the low bits of x, spread to where y has ones */
+	PGS_OP_GATHER_BITS, /* the reverse */
+	PGS_OP_CRC, /* x, after as many steps as the width, with the reflected polynomial y */
+	PGS_OP_FLAGS_IF, /* x, with C from bit 0 of z; but if y is 0, the flags are kept */
+	PGS_OP_LAST_SCALAR = PGS_OP_FLAGS_IF,
 };
 
 struct pgs_uop {

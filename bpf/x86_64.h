@@ -29,6 +29,9 @@ static inline __attribute__((always_inline)) void pgs_x86_start(
 	m->unknown[PGS_REG_TLS] = !fs_base;
 	m->regs[PGS_REG_STATUS] = rflags;
 	m->unknown[PGS_REG_STATUS] = 0;
+	/* An assumption, since BPF cannot read MXCSR: see docs/instructions.md. */
+	m->regs[PGS_REG_ROUNDING] = 0;
+	m->unknown[PGS_REG_ROUNDING] = 0;
 	m->flags = pgs_x86_flags(rflags);
 	m->unknown_flags = 0;
 }

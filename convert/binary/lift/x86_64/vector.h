@@ -1,0 +1,65 @@
+/* Vector and mask operands. */
+#pragma once
+
+#include "binary/lift/x86_64/lifter.h"
+#include "binary/lift/x86_64/registers.h"
+
+#define X86_MAX_LANES 8
+
+/* Table entries for an instruction's legacy form and its VEX or EVEX form. */
+#define X86_BOTH(name, ...) [X86(name)] = { __VA_ARGS__ }, [X86(V##name)] = { __VA_ARGS__ }
+#define X86_ONLY(name, ...) [X86(name)] = { __VA_ARGS__ }
+#define X86_MNEMONICS (ZYDIS_MNEMONIC_MAX_VALUE + 1)
+
+/* The registers that hold a value, 64 bits each. */
+struct x86_vector {
+	uint8_t lane[X86_MAX_LANES];
+};
+
+static inline bool x86_is_vector(x86_operand *op)
+{
+	return x86_is_in(op, ZYDIS_REGISTER_XMM0, ZYDIS_REGISTER_ZMM31);
+}
+
+static inline bool x86_is_mask(x86_operand *op)
+{
+	return x86_is_in(op, ZYDIS_REGISTER_K0, ZYDIS_REGISTER_K7);
+}
+
+static inline uint8_t x86_mask(ZydisRegister reg)
+{
+	return (uint8_t)(X86_REG_MASKS + reg - ZYDIS_REGISTER_K0);
+}
+
+static inline bool x86_is_masked(const struct x86_lifter *l)
+{
+	return l->insn.avx.mask.reg > ZYDIS_REGISTER_K0;
+}
+
+static inline bool x86_is_legacy(const struct x86_lifter *l)
+{
+	return l->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+}
+
+/* Of the whole register, or of the bytes in memory. */
+unsigned x86_lanes(x86_operand *op);
+struct x86_vector x86_filled(unsigned reg);
+struct x86_vector x86_temps(struct x86_lifter *l, unsigned lanes);
+
+/* The sources: the last two operands before any immediate. A legacy destination is one of them. */
+x86_operand *x86_first_source(const struct x86_lifter *l);
+x86_operand *x86_last_source(const struct x86_lifter *l);
+/* The immediate byte, which is the last operand. */
+unsigned x86_control(const struct x86_lifter *l);
+
+/* Memory and general registers are zero-extended. */
+struct x86_vector x86_read_vector(struct x86_lifter *l, x86_operand *op);
+/* Loads straight into the given registers. */
+struct x86_vector x86_load_vector(struct x86_lifter *l, x86_operand *op, struct x86_vector into);
+/* Where to compute a result whose every lane depends only on the same lane of the sources. */
+struct x86_vector x86_vector_target(struct x86_lifter *l);
+/* Writes the destination. `element_bits` is what a bit of an EVEX write mask stands for. */
+bool x86_write_vector(struct x86_lifter *l, struct x86_vector value, unsigned element_bits);
+/* Sets a register's low lanes, with no write mask. A VEX or EVEX form zeroes the others. */
+void x86_set_register(struct x86_lifter *l, x86_operand *op, const struct x86_vector *value,
+		      unsigned lanes);
