@@ -12,6 +12,6 @@ struct pgs_type {
 
 /*
  * True only if vaddr is shown to be a type handle, or to point at a slot of one. A call can take
- * a millisecond on a large binary, so ask once for each address.
+ * milliseconds on a large binary, so ask once for each address.
  */
 bool pgs_binary_type_at(struct pgs_binary *binary, uint64_t vaddr, struct pgs_type *out);

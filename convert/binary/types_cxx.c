@@ -13,7 +13,7 @@
 #define VTABLE_FOR "vtable for "
 #define CONSTRUCTION_VTABLE_FOR "construction vtable for "
 
-enum info_kind { NOT_A_CLASS, NO_BASES, ONE_BASE, MANY_BASES };
+enum info_kind { NOT_A_CLASS, POINTER, NO_BASES, ONE_BASE, MANY_BASES };
 
 static const char *symbol_at(struct pgs_image *image, struct pgs_word pointer, uint64_t offset)
 {
@@ -35,26 +35,32 @@ static const char *stored_name(struct pgs_image *image, uint64_t vaddr)
 }
 
 /* A type_info is an object too, and its class tells what it describes. */
-static enum info_kind info_kind(struct pgs_image *image, struct pgs_word info)
+static enum info_kind kind_at(struct pgs_image *image, uint64_t vaddr)
 {
 	static const char *const classes[] = {
+		[POINTER] = "N10__cxxabiv119__pointer_type_infoE",
 		[NO_BASES] = "N10__cxxabiv117__class_type_infoE",
 		[ONE_BASE] = "N10__cxxabiv120__si_class_type_infoE",
 		[MANY_BASES] = "N10__cxxabiv121__vmi_class_type_infoE",
 	};
-	if (!info.readable || info.imported || !info.value)
-		return NOT_A_CLASS;
-	struct pgs_word vtable = pgs_image_word(image, info.value);
+	struct pgs_word vtable = pgs_image_word(image, vaddr);
 	const char *name = symbol_at(image, vtable, 2 * WORD);
 	if (pgs_starts_with(name, "_ZTV"))
 		name += 4;
 	else if (vtable.readable && !vtable.imported)
 		name = stored_name(image, pgs_image_word(image, vtable.value - WORD).value);
-	for (enum info_kind kind = NO_BASES; kind <= MANY_BASES; kind++) {
+	for (enum info_kind kind = POINTER; kind <= MANY_BASES; kind++) {
 		if (strcmp(name, classes[kind]) == 0)
 			return kind;
 	}
 	return NOT_A_CLASS;
+}
+
+static enum info_kind info_kind(struct pgs_image *image, struct pgs_word info)
+{
+	bool here = info.readable && !info.imported && info.value;
+	enum info_kind kind = here ? kind_at(image, info.value) : NOT_A_CLASS;
+	return kind == POINTER ? NOT_A_CLASS : kind;
 }
 
 /* The class's mangled name, if the word points at a class's type_info; else "". */
@@ -87,8 +93,8 @@ static bool may_have_virtual_base(struct pgs_image *image, struct pgs_word info,
 
 static bool is_offset(struct pgs_word word)
 {
-	return word.readable && !*word.symbol && (int64_t)word.value > -MAX_OBJECT_BYTES &&
-	       (int64_t)word.value < MAX_OBJECT_BYTES;
+	return word.readable && !*word.symbol && word.value % WORD == 0 &&
+	       (int64_t)word.value > -MAX_OBJECT_BYTES && (int64_t)word.value < MAX_OBJECT_BYTES;
 }
 
 /* GCC leaves out the destructors of an abstract class, and of one under construction. */
@@ -97,10 +103,17 @@ static bool is_slot(struct pgs_image *image, struct pgs_word word)
 	return pgs_word_is_zero(word) || pgs_image_is_code(image, word);
 }
 
+/* Some type_infos end in a pointer to a class's, just as the head of a vtable does. */
+static bool follows_type_info(struct pgs_image *image, uint64_t vaddr)
+{
+	return kind_at(image, vaddr - 3 * WORD) == ONE_BASE ||
+	       kind_at(image, vaddr - 4 * WORD) == POINTER;
+}
+
 static bool is_primary_point(struct pgs_image *image, uint64_t point)
 {
 	return pgs_word_is_zero(pgs_image_word(image, point - 2 * WORD)) &&
-	       is_slot(image, pgs_image_word(image, point));
+	       is_slot(image, pgs_image_word(image, point)) && !follows_type_info(image, point);
 }
 
 static uint64_t primary_point_of_symbol(struct pgs_image *image, const struct pgs_symbol *group)
@@ -171,7 +184,8 @@ static uint64_t address_point(struct pgs_image *image, uint64_t vaddr)
 		if (is_slot(image, before))
 			continue;
 		struct pgs_word to_top = pgs_image_word(image, vaddr - 2 * WORD);
-		return is_offset(to_top) && *class_of(image, before) ? vaddr : 0;
+		bool is_head = is_offset(to_top) && *class_of(image, before);
+		return is_head && !follows_type_info(image, vaddr) ? vaddr : 0;
 	}
 	return 0;
 }

@@ -171,6 +171,8 @@ void pgs_image_find_pointers(struct pgs_image *image, uint64_t low, uint64_t hig
 {
 	for (size_t i = 0, n = relocation_count(image); i < n; i++) {
 		Elf64_Rela relocation = relocation_at(image, i);
+		if (i < image->sorted && (uint64_t)relocation.r_addend - low > high - low)
+			continue;
 		struct pgs_word word = relocated_word(image, relocation);
 		if (word.readable && !word.imported && word.value - low <= high - low &&
 		    !pgs_vec_push(places, relocation.r_offset))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define GUESSES 4
+
 struct function_pair {
 	const struct pgs_function *from;
 	struct pgs_function *into;
@@ -171,20 +173,40 @@ static bool choose_module(struct merge *merge, const struct pgs_module *from)
 	return true;
 }
 
+/* Profiles of one program are alike and sorted, so a key mostly follows the one before it. */
+static struct pgs_element *element_for(struct pgs_table *elements, const struct pgs_element *key,
+				       size_t *next)
+{
+	struct pgs_element *all = elements->entries;
+	for (size_t i = *next; i < PGS_MIN(*next + GUESSES, elements->n); i++) {
+		if (memcmp(&all[i], key, offsetof(struct pgs_element, count)) == 0) {
+			*next = i + 1;
+			return &all[i];
+		}
+	}
+	struct pgs_element *kept = pgs_table_put(elements, key);
+	if (kept)
+		*next = (size_t)(kept - (struct pgs_element *)elements->entries) + 1;
+	return kept;
+}
+
 static bool add_elements(struct merge *merge, struct function_pair pair)
 {
+	size_t next = 0;
 	pgs_table_each(const struct pgs_element, from, &pair.from->elements) {
 		if (from->count > pair.count_limit)
 			continue;
-		struct pgs_element element = *from;
-		if (from->handle && !(element.handle = handle_for(merge, from->handle)))
+		struct pgs_element key = *from;
+		if (from->handle && !(key.handle = handle_for(merge, from->handle)))
+			return false;
+		struct pgs_element *kept = element_for(&pair.into->elements, &key, &next);
+		if (!kept)
 			return false;
 		if (from->kind != PGS_KIND_VERSION) {
-			element.count = weighted(merge, from->count);
-			element.weight = weighted(merge, from->weight);
+			key.count = weighted(merge, from->count);
+			key.weight = weighted(merge, from->weight);
 		}
-		if (!pgs_function_add(pair.into, &element))
-			return false;
+		pgs_element_add(merge->into, kept, key.count, key.weight);
 	}
 	return true;
 }

@@ -132,19 +132,25 @@ static void add_saturating(struct pgs_profile *profile, uint64_t *sum, uint64_t 
 	*sum = pgs_sat_add(*sum, more);
 }
 
+void pgs_element_add(struct pgs_profile *profile, struct pgs_element *kept, uint64_t count,
+		     uint64_t weight)
+{
+	if (kept->kind == PGS_KIND_VERSION) {
+		kept->count = PGS_MAX(kept->count, count);
+		kept->weight = PGS_MAX(kept->weight, weight);
+		return;
+	}
+	add_saturating(profile, &kept->count, count);
+	add_saturating(profile, &kept->weight, weight);
+}
+
 bool pgs_function_add(struct pgs_function *function, const struct pgs_element *element)
 {
 	struct pgs_element *kept = pgs_table_put(&function->elements, element);
-	if (!kept)
-		return false;
-	if (element->kind == PGS_KIND_VERSION) {
-		kept->count = PGS_MAX(kept->count, element->count);
-		kept->weight = PGS_MAX(kept->weight, element->weight);
-		return true;
-	}
-	add_saturating(function->key.module->profile, &kept->count, element->count);
-	add_saturating(function->key.module->profile, &kept->weight, element->weight);
-	return true;
+	if (kept)
+		pgs_element_add(function->key.module->profile, kept, element->count,
+				element->weight);
+	return kept;
 }
 
 bool pgs_profile_add_stat(struct pgs_profile *profile, enum pgs_layer layer, const char *name,

@@ -44,6 +44,7 @@ enum pgs_kind {
 	PGS_KIND_TARGET = 196,
 	/* Its value takes the maximum. */
 	PGS_KIND_VERSION = 256,
+	/* A method without one is from one run; see merge.h. */
 	PGS_KIND_NUM_RUNS = 320,
 	/*
 	 * IL: from the block at `offset` to the one at `other`. Source: arm `index` (0 is true or
@@ -196,6 +197,9 @@ const struct pgs_handle *pgs_profile_handle(struct pgs_profile *profile,
 
 /* Adds the element's count and weight to those under its key. */
 bool pgs_function_add(struct pgs_function *function, const struct pgs_element *element);
+/* The same for an element of the profile that is already at hand. */
+void pgs_element_add(struct pgs_profile *profile, struct pgs_element *kept, uint64_t count,
+		     uint64_t weight);
 
 bool pgs_profile_add_stat(struct pgs_profile *profile, enum pgs_layer layer, const char *name,
 			  enum pgs_fold fold, uint64_t value);
