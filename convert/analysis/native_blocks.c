@@ -208,13 +208,14 @@ static struct pgs_err *blocks_from_code(struct pgs_derivation *derivation,
 static bool add_stretch(struct pgs_native_function *function, uint64_t vaddr, uint64_t size,
 			uint64_t count)
 {
-	struct pgs_block *last =
-		function->blocks.n ? &function->blocks.at[function->blocks.n - 1] : NULL;
 	if (!size || !count)
 		return true;
-	if (last && last->count == count && last->vaddr + last->size == vaddr) {
-		last->size += size;
-		return true;
+	if (function->blocks.n) {
+		struct pgs_block *last = &function->blocks.at[function->blocks.n - 1];
+		if (last->count == count && last->vaddr + last->size == vaddr) {
+			last->size += size;
+			return true;
+		}
 	}
 	function->executed = pgs_sat_add(function->executed, count);
 	return pgs_vec_push(&function->blocks,

@@ -18,8 +18,10 @@ static bool address_of(const struct gathering *gathering, uint64_t offset, uint6
 static bool add(struct gathering *gathering, enum pgs_fact_kind kind, uint64_t vaddr,
 		uint64_t other, uint64_t count, const struct pgs_handle *handle)
 {
-	return !count || pgs_vec_push(gathering->facts,
-				      (struct pgs_fact){ vaddr, other, count, handle, kind });
+	if (!count)
+		return true;
+	return pgs_vec_push(gathering->facts,
+			    (struct pgs_fact){ vaddr, other, count, handle, kind });
 }
 
 /* False when memory runs out. */

@@ -90,7 +90,8 @@ static struct pgs_err *shrink(const char *path, uint64_t max_bytes)
 		struct entry entry = { (uint64_t)status.st_mtim.tv_sec * 1000000000 +
 					       (uint64_t)status.st_mtim.tv_nsec,
 				       (uint64_t)status.st_size, pgs_intern(&names, file->d_name) };
-		TRY_ALLOC(entry.name && pgs_vec_push(&entries, entry));
+		TRY_ALLOC(entry.name);
+		TRY_ALLOC(pgs_vec_push(&entries, entry));
 	}
 	pgs_vec_sort(&entries, newest_first);
 	uint64_t total = 0;

@@ -23,6 +23,7 @@ MUST_CHECK struct pgs_err *pgs_claim_plt(struct pgs_binary *binary, pgs_claims *
 
 static inline bool pgs_claim(pgs_claims *claims, uint64_t vaddr, uint64_t size, const char *name)
 {
-	return !size ||
-	       pgs_vec_push(claims, (struct pgs_claim){ vaddr, size, name, PGS_CLAIM_DERIVED, 0 });
+	if (!size)
+		return true;
+	return pgs_vec_push(claims, (struct pgs_claim){ vaddr, size, name, PGS_CLAIM_DERIVED, 0 });
 }

@@ -214,3 +214,18 @@ def test_a_stripped_go_program_keeps_its_names(profile_of, tmp_path):
     inside = int(text[1], 16) + 0x10000
     name, = names(profile_of(tmp_path / "gofmt", "", [(LBR, RUN, inside, inside, 1)]))
     assert re.match(r"(runtime|internal/[\w/]+)\.", name)
+
+
+def test_an_il_profile_names_its_classes(tmp_path):
+    text = tmp_path / "il.txt"
+    text.write_text("*** START PGO Data, max index = 1 ***\n"
+                    "@@@ codehash 0x00000001 methodhash 0x00000002 ilSize 0x00000008 "
+                    "records 0x00000002\nMethodName: Demo.Program.Draw\nSignature: void  ()\n"
+                    "Schema InstrumentationKind 177 ILOffset 1 Count 1 Other 0\n4\n"
+                    "Schema InstrumentationKind 195 ILOffset 1 Count 4 Other 0\n"
+                    + "TypeHandle: Demo.Circle, Shapes\n" * 3 + "TypeHandle: Demo.Box, Shapes\n"
+                    "*** END PGO Data ***\n")
+    assert "75.0%  class Demo.Circle\n" in pgoscope("show", text).stdout
+    assert pgoscope("show", "--schema", text).stdout.count("class Demo.Circle") == 3
+    site, = function_named(show(text), "Demo.Program.Draw")["sites"]
+    assert [t["readable"] for t in site["types"]] == ["Demo.Circle", "Demo.Box"]

@@ -46,7 +46,7 @@ void show_fini(struct show *show);
 const struct pgs_frame *show_frame(const struct show *show, struct show_part *part, uint64_t vaddr);
 
 /* show_names.c. Texts live in the show's pool, and are "" when memory runs out. */
-PRINTF(2, 3) const char *show_textf(struct show *show, const char *fmt, ...);
+#define show_textf(show, ...) (pgs_internf(&(show)->pool, __VA_ARGS__) ?: "")
 const char *show_readable(struct show *show, enum pgs_space space, const char *name);
 bool show_selects(const struct show *show, const char *name, const char *readable);
 /* A tally for a handle that names its class or method. */

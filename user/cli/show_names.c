@@ -5,22 +5,6 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-
-const char *show_textf(struct show *show, const char *fmt, ...)
-{
-	char *text;
-	va_list args;
-	va_start(args, fmt);
-	int length = vasprintf(&text, fmt, args);
-	va_end(args);
-	if (length < 0)
-		return "";
-	const char *kept = pgs_intern(&show->pool, text);
-	free(text);
-	return kept ? kept : "";
-}
 
 const char *show_readable(struct show *show, enum pgs_space space, const char *name)
 {

@@ -96,8 +96,10 @@ static struct pgs_err *count_record(const struct show_part *part, const struct p
 		if (element->layer == part->layer)
 			TRY_ALLOC(add_element(counts, part->module->space, element, &tables_seen));
 	}
-	pgs_vec_each(site, &counts->sites)
+	pgs_vec_each(site, &counts->sites) {
 		pgs_site_rank(site);
+		site->indirect = part->module->space == PGS_SPACE_IL;
+	}
 	for (size_t i = 0; !counts->blocks.n && i < counts->edges.n; i++)
 		counts->executed = pgs_sat_add(counts->executed, counts->edges.at[i].count);
 	counts->size = record->size;

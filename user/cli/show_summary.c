@@ -29,7 +29,9 @@ struct section {
 static bool add_row(struct section *section, enum table table, struct row row)
 {
 	row.order = section->tables[table].n;
-	return (!row.count && table > FUNCTIONS) || pgs_vec_push(&section->tables[table], row);
+	if (!row.count && table > FUNCTIONS)
+		return true;
+	return pgs_vec_push(&section->tables[table], row);
 }
 
 static uint64_t total_of(const struct pgs_tally *tallies, size_t n)
@@ -58,8 +60,8 @@ static struct pgs_err *add_branches(struct section *section, struct row row)
 		do {
 			row.count = pgs_sat_add(row.count, counts->edges.at[i].count);
 			row.edge = counts->edges.at[i].taken ? &counts->edges.at[i] : row.edge;
-		} while (++i < counts->edges.n &&
-			 same_branch(row.part, first, &counts->edges.at[i]));
+			i++;
+		} while (i < counts->edges.n && same_branch(row.part, first, &counts->edges.at[i]));
 		if (first->flow != PGS_FLOW_JUMP || !counts->insns.n)
 			TRY_ALLOC(add_row(section, BRANCHES, row));
 	}
@@ -213,7 +215,7 @@ static struct pgs_err *print_section(struct show *show, enum pgs_layer layer, en
 			TRY(add_function(&section, part, function));
 	}
 	if (section.tables[MODULES].n && space != PGS_SPACE_NATIVE)
-		cli_print(CLI_BOLD, "\nIn %s space\n", pgs_space_name(space));
+		cli_print(CLI_BOLD, "\nIn %s space\n", space == PGS_SPACE_IL ? "IL" : "source");
 	for (enum table table = 0; table < TABLE_NR; table++)
 		print_table(&section, table);
 	return NULL;
