@@ -153,6 +153,11 @@ bool pgs_image_is_code(struct pgs_image *image, struct pgs_word word)
 	return false;
 }
 
+static bool add_place(pgs_places *places, uint64_t vaddr)
+{
+	return pgs_vec_push(places, vaddr);
+}
+
 static void find_in_place(struct pgs_image *image, const GElf_Shdr *section, uint64_t low,
 			  uint64_t high, pgs_places *places)
 {
@@ -161,7 +166,7 @@ static void find_in_place(struct pgs_image *image, const GElf_Shdr *section, uin
 	data.size = PGS_MIN(data.size, section->sh_size + section->sh_addr % WORD);
 	while (pgs_left(&data) >= WORD) {
 		uint64_t vaddr = start + data.off;
-		if (pgs_le64(&data) - low <= high - low && !pgs_vec_push(places, vaddr))
+		if (pgs_le64(&data) - low <= high - low && !add_place(places, vaddr))
 			return;
 	}
 }
@@ -175,7 +180,7 @@ void pgs_image_find_pointers(struct pgs_image *image, uint64_t low, uint64_t hig
 			continue;
 		struct pgs_word word = relocated_word(image, relocation);
 		if (word.readable && !word.imported && word.value - low <= high - low &&
-		    !pgs_vec_push(places, relocation.r_offset))
+		    !add_place(places, relocation.r_offset))
 			return;
 	}
 	if (image->sorted && !image->fixed_address)

@@ -71,7 +71,9 @@ struct pgs_module *pgs_profile_module(struct pgs_profile *profile, const struct 
 		return NULL;
 	if (!entry->module) {
 		struct pgs_module *added = pgs_pool_alloc(pool, sizeof(*added));
-		if (!added || !pgs_vec_push(&profile->modules, added))
+		if (!added)
+			return NULL;
+		if (!pgs_vec_push(&profile->modules, added))
 			return NULL;
 		*added = (struct pgs_module){ .profile = profile,
 					      .space = like->space,
@@ -100,8 +102,11 @@ struct pgs_function *pgs_profile_function(const struct pgs_function_key *key)
 		return entry ? entry->function : NULL;
 
 	struct pgs_function *function = pgs_pool_alloc(&profile->pool, sizeof(*function));
-	if (!function || !(own.caller ? pgs_vec_push(&own.caller->inlined, function) :
-					pgs_vec_push(&own.module->functions, function)))
+	if (!function)
+		return NULL;
+	bool listed = own.caller ? pgs_vec_push(&own.caller->inlined, function) :
+				   pgs_vec_push(&own.module->functions, function);
+	if (!listed)
 		return NULL;
 	function->key = own;
 	function->depth = own.caller ? own.caller->depth + 1 : 0;
