@@ -22,14 +22,15 @@ def seconds_at_marks(output):
 def one_round(script, options, number):
     with tempfile.TemporaryDirectory() as scratch:
         plain, recorded = side_by_side({
-            "plain": ["sh", "-c", script],
+            # Taking turns costs any parent some time. An idle one here shows how much.
+            "plain": ["sh", "-c", 'sh -c "$0"; exit', script],
             "recorded": record_command(Path(scratch) / "overhead.pgs", options, script),
         }, first=number).values()
-    (plain_start, _), (plain_end, _) = seconds_at_marks(plain.output)
+    (plain_start, idle_start), (plain_end, idle_end) = seconds_at_marks(plain.output)
     (start, collector_start), (end, collector_end) = seconds_at_marks(recorded.output)
     alone = (plain_end - plain_start) * (1 + plain.interrupt_seconds / plain.task_seconds)
     target = (end - start) * (1 + recorded.interrupt_seconds / recorded.task_seconds)
-    collector = collector_end - collector_start
+    collector = collector_end - collector_start - (idle_end - idle_start)
     return (100 * ((target + collector) / alone - 1), 100 * collector / alone, collector_start,
             max(0, recorded.task_seconds - end - collector_end))
 
