@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
-first_found = $(firstword $(shell for p in $(1); do command -v $$p; done) $(lastword $(1)))
+first_found = $(firstword $(shell for p in $(1); do command -v $$p || :; done) $(lastword $(1)))
 BPF_CLANG ?= $(call first_found,clang-19 clang-20 clang-18 clang)
 BPFTOOL ?= $(call first_found,/usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool bpftool)
 
