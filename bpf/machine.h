@@ -29,8 +29,10 @@ struct pgs_origin {
 
 /* What the sampler says about a trace; the interpreter leaves it alone. */
 struct pgs_sample {
-	__u64 time_ns, ip, period;
+	__u64 time_ns, ip;
 	__u32 pid, tid;
+	__u32 spent_ns; /* in the program */
+	__u32 budget;
 	__u32 layout; /* which published address space it used; 0 for none */
 	__u32 generation; /* of the code table */
 };

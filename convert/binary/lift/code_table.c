@@ -4,6 +4,7 @@
 
 /* A batch is lifted, linked and published as one, and lies within one page. */
 #define BATCH_UOPS 16384
+#define LONGEST_INSTRUCTION 15
 #define BATCH_SLACK (2 * PGS_MAX_LIFTED_UOPS)
 
 struct pgs_batch {
@@ -106,7 +107,9 @@ static bool has_room(const struct pgs_batch *batch)
 static bool is_new(const struct pgs_code_table *table, uint32_t offset)
 {
 	const struct pgs_code_span *code = table->batch->code;
-	return offset - code->first_offset < code->size && offset < PGS_MAX_OBJECT_BYTES &&
+	uint64_t reach = (uint64_t)(offset - code->first_offset) +
+			 (code->continues ? LONGEST_INSTRUCTION : 0);
+	return reach < code->size && offset < PGS_MAX_OBJECT_BYTES &&
 	       !pgs_table_find(&table->batch->starts, &offset) &&
 	       !pgs_code_table_find(table, code->object, offset);
 }

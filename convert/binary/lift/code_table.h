@@ -33,6 +33,7 @@ struct pgs_code_span {
 	uint32_t first_offset; /* of bytes[0] */
 	const uint8_t *bytes;
 	size_t size;
+	bool continues; /* the code goes on, so the last bytes may be part of an instruction */
 };
 
 /* `pages` and `buckets` must be zeroed. */

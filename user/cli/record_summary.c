@@ -1,0 +1,77 @@
+#include "cli/record_summary.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int by_falling_value(const void *a, const void *b)
+{
+	const struct pgs_stat *x = a, *y = b;
+	return PGS_CMP(y->value, x->value) ?: strcmp(x->name, y->name);
+}
+
+/* Says a family of reasons as shares of `whole`, or of their own sum if that is 0. */
+static void say_reasons(const struct pgs_context *ctx, const struct pgs_profile *profile,
+			const char *title, const char *family, uint64_t whole)
+{
+	AUTO_VEC PGS_VEC(struct pgs_stat) reasons = { 0 };
+	uint64_t sum = 0;
+	pgs_table_each(const struct pgs_stat, stat, &profile->stats) {
+		if (pgs_starts_with(stat->name, family) && pgs_vec_push(&reasons, *stat))
+			sum += stat->value;
+	}
+	pgs_vec_sort(&reasons, by_falling_value);
+	AUTO(pgs_buf_fini) struct pgs_buf line = { 0 };
+	pgs_vec_each(reason, &reasons) {
+		double share = pgs_percent(reason->value, whole ? whole : sum);
+		pgs_putf(&line, "%s%s %s%.1f%%", line.size ? ", " : "",
+			 reason->name + strlen(family), share < 0.1 ? "<" : "",
+			 PGS_MAX(share, 0.1));
+	}
+	if (line.size || whole)
+		pgs_say(ctx, PGS_NOTE, "%s: %s", title, line.size ? pgs_buf_text(&line) : "none");
+}
+
+void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profile *profile,
+			   enum pgs_layer layer)
+{
+#define SUM(name) pgs_profile_stat(profile, layer, name, PGS_FOLD_SUM)
+	uint64_t cpu_ns = SUM("cpu-nanoseconds"), overhead_ns = SUM("overhead-nanoseconds");
+	pgs_say(ctx, PGS_NOTE,
+		"%" PRIu64 " samples and %" PRIu64
+		" taken branches, from %.1f s of CPU time in %.1f s",
+		SUM("samples"), SUM("branches"), (double)cpu_ns / 1e9,
+		(double)SUM("nanoseconds") / 1e9);
+	say_reasons(ctx, profile, "traces ended by", "end.", 0);
+	say_reasons(ctx, profile, "samples dropped", "drop.", SUM("samples"));
+	if (SUM("samples"))
+		pgs_say(ctx, PGS_NOTE,
+			"overhead: about %.1f%%, in interrupts and in pgoscope itself",
+			pgs_percent(overhead_ns, cpu_ns));
+	if (SUM("unsampled-threads"))
+		pgs_say(ctx, PGS_WARNING,
+			"%" PRIu64
+			" threads could not be sampled; check the limits on open files and locked memory",
+			SUM("unsampled-threads"));
+	if (SUM("code-clearings"))
+		pgs_say(ctx, PGS_WARNING,
+			"the hot code outgrew its table %" PRIu64 " times; raise --code-memory",
+			SUM("code-clearings"));
+#undef SUM
+}
+
+void say_next_step(const struct pgs_context *ctx, const char *path)
+{
+	if (strcmp(path, "-") == 0)
+		return;
+	AUTO(pgs_buf_fini) struct pgs_buf input = { 0 }, output = { 0 }, renamed = { 0 };
+	const char *here = *path == '-' ? "./" : "";
+	pgs_putf(&renamed, "%s%s", here, path);
+	pgs_put_shell_word(&input, pgs_buf_text(&renamed));
+	renamed.size -= pgs_ends_with(pgs_buf_text(&renamed), ".pgs") ? strlen(".pgs") : 0;
+	pgs_put_text(&renamed, ".prof");
+	pgs_put_shell_word(&output, pgs_buf_text(&renamed));
+	pgs_say(ctx, PGS_NOTE, "wrote %s; next: pgoscope convert --to llvm -o %s %s", path,
+		pgs_buf_text(&output), pgs_buf_text(&input));
+}

@@ -1,0 +1,10 @@
+/* What `record` says when it is done. */
+#pragma once
+
+#include "base/context.h"
+#include "schema/profile.h"
+
+void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profile *profile,
+			   enum pgs_layer layer);
+/* `path` is where the profile went. */
+void say_next_step(const struct pgs_context *ctx, const char *path);

@@ -1,0 +1,22 @@
+/* What every sampler that uses BPF needs. */
+#pragma once
+
+#include "base/context.h"
+
+#include <bpf/libbpf.h>
+
+/* Sends libbpf's messages, the verifier's log among them, to ctx as details. */
+void bpf_log_to(const struct pgs_context *ctx);
+/* For errno after a skeleton failed to open or load: what it means, and the fix. */
+MUST_CHECK struct pgs_err *bpf_load_error(void);
+/* How many instructions the verifier walked, or 0 where the kernel does not say. */
+uint32_t bpf_verified_instructions(const struct bpf_program *program);
+
+/* A mappable array, mapped. A zeroed one is not. */
+struct bpf_window {
+	void *memory;
+	size_t size;
+};
+
+MUST_CHECK struct pgs_err *bpf_window_map(struct bpf_window *window, const struct bpf_map *map);
+void bpf_window_unmap(struct bpf_window *window);

@@ -1,0 +1,121 @@
+#include "collect/child.h"
+
+#include "base/fd.h"
+#include "collect/clock.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define PATIENCE_NS (10 * NS_PER_S)
+
+char *find_program(const char *name)
+{
+	if (strchr(name, '/'))
+		return strdup(name);
+	AUTO_FREE char *directories = strdup(getenv("PATH") ?: "/bin:/usr/bin");
+	char *rest = directories;
+	for (const char *directory; (directory = strsep(&rest, ":"));) {
+		char *path;
+		struct stat status;
+		if (asprintf(&path, "%s/%s", *directory ? directory : ".", name) < 0)
+			return NULL;
+		if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+static _Noreturn void run_when_released(int gate, const char *program, char *const argv[],
+					bool spare_stdout)
+{
+	char go;
+	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+		if (!spare_stdout || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
+			execvp(program, argv);
+		int cause = errno;
+		send(gate, &cause, sizeof(cause), MSG_NOSIGNAL);
+	}
+	_exit(127);
+}
+
+static struct pgs_err *cannot_run(const char *name)
+{
+	return pgs_hintf(
+		pgs_err_errno("cannot run %s", name),
+		"check the command's path and permissions; a program here is run as ./NAME");
+}
+
+struct pgs_err *child_start(struct child *child, char *const argv[], bool spare_stdout)
+{
+	child->program = find_program(argv[0]);
+	errno = ENOENT;
+	int ends[2];
+	if (!child->program || access(child->program, X_OK) ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return cannot_run(argv[0]);
+	child->gate = ends[0];
+	AUTO_CLOSE int far_end = ends[1];
+	pid_t pid = fork();
+	if (pid < 0)
+		return cannot_run(argv[0]);
+	if (!pid) {
+		close(child->gate);
+		run_when_released(far_end, child->program, argv, spare_stdout);
+	}
+	child->pid = pid;
+	/* If it was ignored, the kernel would throw the exit status away. */
+	signal(SIGCHLD, SIG_DFL);
+	return NULL;
+}
+
+struct pgs_err *child_release(struct child *child)
+{
+	AUTO_CLOSE int gate = pgs_take_fd(&child->gate);
+	int cause;
+	if (send(gate, "", 1, MSG_NOSIGNAL) != 1)
+		return cannot_run(child->program);
+	if (TEMP_FAILURE_RETRY(read(gate, &cause, sizeof(cause))) != sizeof(cause))
+		return NULL;
+	errno = cause;
+	return cannot_run(child->program);
+}
+
+bool child_ended(struct child *child)
+{
+	int status;
+	if (child->pid && waitpid(child->pid, &status, WNOHANG) == child->pid) {
+		child->pid = 0;
+		child->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+		child->status =
+			child->fatal_signal ? 128 + child->fatal_signal : WEXITSTATUS(status);
+	}
+	return !child->pid;
+}
+
+void child_stop(struct child *child)
+{
+	if (child_ended(child))
+		return;
+	kill(child->pid, SIGTERM);
+	kill(child->pid, SIGCONT);
+	for (uint64_t deadline = now_ns() + PATIENCE_NS; !child_ended(child);
+	     sleep_ns(5 * NS_PER_MS)) {
+		if (now_ns() > deadline)
+			kill(child->pid, SIGKILL);
+	}
+}
+
+void child_fini(struct child *child)
+{
+	if (child->gate >= 0 && child->pid) {
+		pgs_closep(&child->gate);
+		waitpid(child->pid, NULL, 0);
+	}
+	pgs_closep(&child->gate);
+	free(child->program);
+}

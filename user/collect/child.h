@@ -1,0 +1,32 @@
+/* The command that a recording starts. It waits, before its exec, until sampling is ready. */
+#pragma once
+
+#include "base/err.h"
+
+#include <sys/types.h>
+
+struct child {
+	pid_t pid; /* 0 once it has been waited for */
+	int gate; /* lets it go on, and brings back the errno of a failed exec */
+	char *program; /* as found on PATH */
+	int status; /* as a shell would give it */
+	int fatal_signal;
+};
+
+#define CHILD_INIT ((struct child){ .gate = -1 })
+
+/*
+ * Call it before changing signals or limits, which the command would inherit. With
+ * `spare_stdout`, the command's output goes to standard error.
+ */
+MUST_CHECK struct pgs_err *child_start(struct child *child, char *const argv[], bool spare_stdout);
+MUST_CHECK struct pgs_err *child_release(struct child *child);
+/* Whether it has ended. Does not wait. */
+bool child_ended(struct child *child);
+/* Asks it to end, and insists after a while. */
+void child_stop(struct child *child);
+/* A command that was never released does not run; one that was is left running. */
+void child_fini(struct child *child);
+
+/* Looks a command up as execvp() would. NULL if there is none; the caller frees it. */
+char *find_program(const char *name);

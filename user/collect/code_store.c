@@ -1,0 +1,254 @@
+#include "collect/code_store.h"
+
+#include "binary/types.h"
+#include "collect/clock.h"
+
+#include <unistd.h>
+
+/* Code is read, not mapped: a file can be cut short under us, and mapped pages count as memory. */
+#define WINDOW_BYTES (128U << 10)
+#define INSTRUCTIONS_PER_MISS 1024
+/* A byte of code gives at most about this many micro-ops. */
+#define UOPS_PER_4_BYTES 2
+
+struct type_entry {
+	struct pgs_code_place place;
+	uint64_t vaddr; /* 0 if it is no type */
+};
+
+uint32_t code_store_pages(const struct collect_options *options)
+{
+	const uint64_t page_bytes = sizeof(struct pgs_uop_page) +
+				    PGS_BUCKETS_PER_PAGE * sizeof(struct pgs_bucket) +
+				    PGS_PAGE_UOPS * sizeof(struct pgs_code_place);
+	uint32_t pages = 1;
+	while (pages < PGS_MAX_PAGES && 2 * pages * page_bytes <= (uint64_t)options->code_memory_mib
+									  << 20)
+		pages *= 2;
+	return pages;
+}
+
+struct pgs_err *code_store_init(struct code_store *store, struct collector *collector,
+				struct pgs_uop_page *pages, struct pgs_bucket *buckets)
+{
+	*store = (struct code_store){ .collector = collector,
+				      .traces = pgs_traces_new(),
+				      .types = PGS_TABLE(struct type_entry, vaddr),
+				      .window = malloc(WINDOW_BYTES) };
+	TRY_ALLOC(store->traces && store->window);
+	return pgs_code_table_init(&store->table, pages, buckets,
+				   code_store_pages(collector->options));
+}
+
+void code_store_fini(struct code_store *store)
+{
+	pgs_code_table_fini(&store->table);
+	pgs_traces_free(store->traces);
+	pgs_vec_fini(&store->objects);
+	pgs_table_fini(&store->types);
+	free(store->window);
+}
+
+/* Leaves file->object at 0 if the file cannot be lifted, or no number is free. */
+static struct pgs_err *number_object(struct code_store *store, struct code_file *file)
+{
+	if (file->object || !pgs_lifter_for(pgs_binary_arch(file->binary)))
+		return NULL;
+	if (store->objects.n + 1 == PGS_MAX_OBJECTS) {
+		store->full = true;
+		return NULL;
+	}
+	TRY_ALLOC(pgs_vec_push(&store->objects, file));
+	file->object = (uint32_t)store->objects.n;
+	return NULL;
+}
+
+static struct pgs_err *add_object_ranges(struct code_store *store,
+					 const struct pgs_mapping *mapping, range_list *ranges)
+{
+	struct code_file *file = mapping->file;
+	const struct pgs_segment *code = mapping_code_segment(mapping);
+	TRY(number_object(store, file));
+	if (!code || !file->object)
+		return NULL;
+	uint64_t bias = mapping->start - mapping->file_off + code->file_off - code->vaddr;
+	size_t n;
+	const struct pgs_segment *segments = pgs_binary_segments(file->binary, &n);
+	for (const struct pgs_segment *segment = segments; segment < segments + n; segment++) {
+		struct pgs_range range = { .start = bias + segment->vaddr,
+					   .end = bias + segment->vaddr + segment->memory_size,
+					   .base = bias + file->first_vaddr,
+					   .object = file->object,
+					   .is_code = segment == code };
+		if (segment == code) {
+			range.end = PGS_MIN(range.start + code->file_size, mapping->end);
+			range.start = PGS_MAX(range.start, mapping->start);
+		}
+		if ((segment == code || !segment->executable) && range.base <= range.start &&
+		    range.start < range.end && range.end - range.base <= PGS_MAX_OBJECT_BYTES)
+			TRY_ALLOC(pgs_vec_push(ranges, range));
+	}
+	return NULL;
+}
+
+static int by_start(const void *a, const void *b)
+{
+	const struct pgs_range *x = a, *y = b;
+	return PGS_CMP(x->start, y->start);
+}
+
+/* Data ranges come from the files' headers, so they can repeat or overlap. Code wins. */
+static uint32_t make_disjoint(struct pgs_range *ranges, size_t n)
+{
+	if (n)
+		qsort(ranges, n, sizeof(*ranges), by_start);
+	uint32_t kept = 0;
+	for (size_t i = 0; i < n && kept < 1U << PGS_RANGE_LIST_BITS; i++) {
+		if (!kept || ranges[i].start >= ranges[kept - 1].end)
+			ranges[kept++] = ranges[i];
+		else if (ranges[i].is_code)
+			ranges[kept - 1] = ranges[i];
+	}
+	return kept;
+}
+
+struct pgs_err *code_store_ranges(struct code_store *store, const struct process *process,
+				  range_list *ranges, struct pgs_process *lists)
+{
+	uint32_t first = (uint32_t)ranges->n;
+	pgs_vec_each(mapping, &process->space.mappings) {
+		if (mapping->kind == MAPPING_CODE)
+			TRY(add_object_ranges(store, mapping, ranges));
+	}
+	uint32_t count = ranges->at ? make_disjoint(ranges->at + first, ranges->n - first) : 0;
+	ranges->n = first + count;
+	*lists = (struct pgs_process){ { first, count }, { first + count, 0 } };
+	pgs_vec_each(mapping, &process->space.mappings) {
+		if (mapping->kind != MAPPING_DEVICE)
+			continue;
+		/* A search can reach only so many, so the last one grows to cover the rest. */
+		if (lists->devices.count < 1U << PGS_RANGE_LIST_BITS) {
+			TRY_ALLOC(pgs_vec_push(ranges,
+					       (struct pgs_range){ .start = mapping->start }));
+			lists->devices.count++;
+		}
+		ranges->at[ranges->n - 1].end = mapping->end;
+	}
+	return NULL;
+}
+
+/* Reads up to `size` bytes of a segment's code, from vaddr on. */
+static struct pgs_code_span read_code(const struct code_file *file,
+				      const struct pgs_segment *segment, uint64_t vaddr,
+				      uint8_t *bytes, size_t size)
+{
+	uint64_t within = vaddr - segment->vaddr;
+	ssize_t got = pread(pgs_binary_fd(file->binary), bytes,
+			    PGS_MIN(size, segment->file_size - within),
+			    (off_t)(segment->file_off + within));
+	return (struct pgs_code_span){ .lifter = pgs_lifter_for(pgs_binary_arch(file->binary)),
+				       .object = file->object,
+				       .first_offset = (uint32_t)(vaddr - file->first_vaddr),
+				       .bytes = bytes,
+				       .size = got > 0 && code_file_is_intact(file) ? (size_t)got :
+										      0,
+				       .continues = segment->file_size - within > size };
+}
+
+struct pgs_err *code_store_prepare(struct code_store *store, struct code_file *file)
+{
+	TRY(number_object(store, file));
+	uint64_t room =
+		(uint64_t)store->table.page_count * PGS_PAGE_UOPS / 2 * 4 / UOPS_PER_4_BYTES;
+	size_t n;
+	const struct pgs_segment *segments = pgs_binary_segments(file->binary, &n);
+	for (size_t i = 0; i < n && file->object; i++) {
+		uint64_t size = segments[i].file_size;
+		if (!segments[i].executable || !size || size > room ||
+		    segments[i].vaddr - file->first_vaddr >= PGS_MAX_OBJECT_BYTES - size)
+			continue;
+		room -= size;
+		AUTO_FREE uint8_t *bytes = malloc(size);
+		TRY_ALLOC(bytes);
+		struct pgs_code_span code =
+			read_code(file, &segments[i], segments[i].vaddr, bytes, size);
+		store->full |= !pgs_code_table_lift_all(&store->table, &code);
+	}
+	return NULL;
+}
+
+static void lift_around(struct code_store *store, uint32_t object, uint32_t offset)
+{
+	if (store->full || object - 1 >= store->objects.n ||
+	    pgs_code_table_find(&store->table, object, offset))
+		return;
+	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	const struct code_file *file = store->objects.at[object - 1];
+	uint64_t vaddr = file->first_vaddr + offset;
+	size_t n;
+	const struct pgs_segment *segments = pgs_binary_segments(file->binary, &n);
+	for (const struct pgs_segment *segment = segments; segment < segments + n; segment++) {
+		uint64_t within = vaddr - segment->vaddr;
+		if (!segment->executable || within >= segment->file_size)
+			continue;
+		struct pgs_code_span code =
+			read_code(file, segment, vaddr - PGS_MIN(within, WINDOW_BYTES / 2),
+				  store->window, WINDOW_BYTES);
+		store->full |=
+			!pgs_code_table_lift(&store->table, &code, offset, INSTRUCTIONS_PER_MISS);
+	}
+	store->collector->preparing_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+}
+
+struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace *trace,
+				uint64_t period_ns, uint32_t budget)
+{
+	if (trace->end == PGS_END_NOT_LIFTED)
+		lift_around(store, trace->missed_object, trace->missed_offset);
+	if (!trace->started)
+		return collector_tally(store->collector, "drop.not-lifted", 1);
+	return pgs_traces_add(store->traces, trace, period_ns, budget);
+}
+
+static struct pgs_err *locate_code(void *owner, struct pgs_code_place place, struct pgs_place *out)
+{
+	struct code_store *store = owner;
+	struct code_file *file = store->objects.at[place.object - 1];
+	return code_file_place(file, store->collector->profile, file->first_vaddr + place.offset,
+			       out);
+}
+
+static struct pgs_err *locate_type(void *owner, struct pgs_code_place place, struct pgs_place *out)
+{
+	struct code_store *store = owner;
+	struct code_file *file = store->objects.at[place.object - 1];
+	size_t known = store->types.n;
+	struct type_entry *entry = pgs_table_put(&store->types, &place);
+	TRY_ALLOC(entry);
+	struct pgs_type type;
+	if (store->types.n > known && code_file_is_intact(file) &&
+	    pgs_binary_type_at(file->binary, file->first_vaddr + place.offset, &type))
+		entry->vaddr = type.vaddr;
+	*out = (struct pgs_place){ 0 };
+	return entry->vaddr ? code_file_place(file, store->collector->profile, entry->vaddr, out) :
+			      NULL;
+}
+
+struct pgs_err *code_store_flush(struct code_store *store)
+{
+	return pgs_traces_flush(store->traces, &store->table,
+				&(struct pgs_locator){ locate_code, locate_type, store },
+				store->collector->profile);
+}
+
+struct pgs_err *code_store_clear(struct code_store *store)
+{
+	TRY(code_store_flush(store));
+	pgs_code_table_clear(&store->table);
+	pgs_vec_each(file, &store->objects)
+		(*file)->object = 0;
+	store->objects.n = 0;
+	pgs_table_fini(&store->types);
+	store->full = false;
+	return collector_tally(store->collector, "code-clearings", 1);
+}

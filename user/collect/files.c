@@ -1,0 +1,164 @@
+#include "collect/files.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+struct inode_entry {
+	uint64_t device, inode;
+	struct code_file *file; /* its descriptor keeps the inode's number from being reused */
+};
+
+void files_init(struct files *files)
+{
+	*files = (struct files){ .by_inode = PGS_TABLE(struct inode_entry, file) };
+}
+
+void files_fini(struct files *files)
+{
+	pgs_vec_each(file, &files->all) {
+		pgs_binary_free((*file)->binary);
+		free(*file);
+	}
+	pgs_vec_fini(&files->all);
+	pgs_table_fini(&files->by_inode);
+}
+
+bool code_file_is_intact(const struct code_file *file)
+{
+	struct stat now;
+	return fstat(pgs_binary_fd(file->binary), &now) == 0 &&
+	       now.st_size == file->status.st_size &&
+	       now.st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
+	       now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec;
+}
+
+struct pgs_err *code_file_place(struct code_file *file, struct pgs_profile *profile, uint64_t vaddr,
+				struct pgs_place *out)
+{
+	if (!file->counts) {
+		struct pgs_module *module = pgs_binary_module(file->binary, profile);
+		TRY_ALLOC(module && (file->counts = pgs_module_whole(module, PGS_BASIS_ELF_VADDR)));
+	}
+	*out = (struct pgs_place){ file->counts, vaddr };
+	return NULL;
+}
+
+static struct code_file *find(const struct files *files, uint64_t device, uint64_t inode)
+{
+	const struct inode_entry *entry =
+		pgs_table_find(&files->by_inode, &(struct inode_entry){ device, inode, NULL });
+	return entry && code_file_is_intact(entry->file) ? entry->file : NULL;
+}
+
+static struct pgs_err *remember(struct files *files, uint64_t device, uint64_t inode,
+				struct code_file *file)
+{
+	struct inode_entry *entry =
+		pgs_table_put(&files->by_inode, &(struct inode_entry){ device, inode, NULL });
+	TRY_ALLOC(entry);
+	entry->file = file;
+	return NULL;
+}
+
+/* Takes over fd, which may be -1. */
+static struct pgs_err *adopt(struct files *files, int fd, const char *path, struct code_file **out)
+{
+	AUTO_CLOSE int owned = fd;
+	struct stat status;
+	*out = NULL;
+	if (fd < 0 || fstat(fd, &status) || (*out = find(files, status.st_dev, status.st_ino)))
+		return NULL;
+	AUTO(pgs_binary_freep) struct pgs_binary *binary = NULL;
+	AUTO(pgs_err_freep)
+	struct pgs_err *err = pgs_binary_from_fd(pgs_take_fd(&owned), path, &binary);
+	if (err)
+		return pgs_err_code(err) == PGS_ENOMEM ? TAKE(err) : NULL;
+	size_t n;
+	const struct pgs_segment *segments = pgs_binary_segments(binary, &n);
+	AUTO_FREE struct code_file *file = calloc(1, sizeof(*file));
+	TRY_ALLOC(file && pgs_vec_push(&files->all, file));
+	*file = (struct code_file){ .binary = TAKE(binary),
+				    .status = status,
+				    .first_vaddr = n ? segments[0].vaddr : 0 };
+	*out = TAKE(file);
+	return remember(files, status.st_dev, status.st_ino, *out);
+}
+
+/* Looks before it opens, since opening a device or a pipe has effects. An inode of 0 is any. */
+static int open_regular(const char *path, uint64_t inode)
+{
+	AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+	if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode) ||
+	    (inode && status.st_ino != inode))
+		return -1;
+	char again[64];
+	snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
+	return open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* map_files and exe also reach deleted files; the plain path serves once the process is gone. */
+static int open_mapped(const struct notice *mapping, const char *path)
+{
+	char routes[3][PATH_MAX + 64];
+	snprintf(routes[0], sizeof(routes[0]), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
+		 mapping->tid, mapping->start, mapping->end);
+	snprintf(routes[1], sizeof(routes[1]), "/proc/%u/root%s", mapping->tid, path);
+	snprintf(routes[2], sizeof(routes[2]), "/proc/%u/exe", mapping->tid);
+	int fd = -1;
+	for (size_t i = 0; i <= ARRAY_SIZE(routes) && fd < 0; i++)
+		fd = open_regular(i < ARRAY_SIZE(routes) ? routes[i] : path, mapping->inode);
+	return fd;
+}
+
+/* Every 64-bit process has the same one as the collector. */
+static int copy_vdso(void)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	AUTO_CLOSE int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+	if (fd < 0)
+		return -1;
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	return pwrite(fd, header, size, 0) == (ssize_t)size ? pgs_take_fd(&fd) : -1;
+}
+
+struct code_file *files_known(const struct files *files, const struct notice *mapping)
+{
+	return mapping->inode ? find(files, mapping->device, mapping->inode) : NULL;
+}
+
+struct pgs_err *files_mapped(struct files *files, const struct notice *mapping,
+			     struct code_file **out)
+{
+	if (strcmp(mapping->path, "[vdso]") == 0 && mapping->start > UINT32_MAX) {
+		if (!files->vdso)
+			TRY(adopt(files, copy_vdso(), mapping->path, &files->vdso));
+		*out = files->vdso;
+		return NULL;
+	}
+	*out = files_known(files, mapping);
+	if (*out || !mapping->inode || mapping->path[0] != '/')
+		return NULL;
+	static const char deleted[] = " (deleted)";
+	AUTO_FREE char *path = strdup(mapping->path);
+	TRY_ALLOC(path);
+	if (pgs_ends_with(path, deleted))
+		path[strlen(path) - strlen(deleted)] = 0;
+	TRY(adopt(files, open_mapped(mapping, path), path, out));
+	/* On overlayfs and btrfs, a mapping shows another device than the open file does. */
+	return *out ? remember(files, mapping->device, mapping->inode, *out) : NULL;
+}
+
+struct pgs_err *files_at(struct files *files, const char *path, struct code_file **out)
+{
+	AUTO_FREE char *resolved = realpath(path, NULL);
+	return adopt(files, resolved ? open_regular(resolved, 0) : -1, resolved, out);
+}

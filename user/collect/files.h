@@ -1,0 +1,41 @@
+/* The files whose code the watched processes run, each opened once. */
+#pragma once
+
+#include "binary/binary.h"
+#include "collect/notice.h"
+#include "samples/counts.h"
+
+#include <sys/stat.h>
+
+struct code_file {
+	struct pgs_binary *binary;
+	struct stat status; /* when it was opened */
+	uint64_t first_vaddr; /* offset 0 of its code object */
+	uint32_t object; /* its number in the code table, or 0 */
+	struct pgs_function *counts; /* in the current profile, once it has any */
+};
+
+struct files {
+	PGS_VEC(struct code_file *) all;
+	struct pgs_table by_inode;
+	struct code_file *vdso;
+};
+
+void files_init(struct files *files);
+void files_fini(struct files *files);
+
+/*
+ * The file behind a mapping, opened through the process's own root. *out is NULL if there is none,
+ * or it is not a regular ELF file: that is the profiled program's business, and no error.
+ */
+MUST_CHECK struct pgs_err *files_mapped(struct files *files, const struct notice *mapping,
+					struct code_file **out);
+/* The same for a path of the collector's own. */
+MUST_CHECK struct pgs_err *files_at(struct files *files, const char *path, struct code_file **out);
+/* The file behind a mapping, only if it is open already. */
+struct code_file *files_known(const struct files *files, const struct notice *mapping);
+
+/* False once the file was written over, after which its bytes must not be read. */
+bool code_file_is_intact(const struct code_file *file);
+MUST_CHECK struct pgs_err *code_file_place(struct code_file *file, struct pgs_profile *profile,
+					   uint64_t vaddr, struct pgs_place *out);

@@ -1,0 +1,222 @@
+/* Lookahead mode: the interpreter runs in BPF, and this side feeds its tables and reads traces. */
+#include "bpf/shared.h"
+#include "collect/bpf_support.h"
+#include "collect/clock.h"
+#include "collect/code_store.h"
+#include "collect/freeze.h"
+#include "collect/procfs.h"
+
+#include "lookahead.skel.h"
+
+#include <bpf/bpf.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#define MAX_PROCESSES 16384
+#define MAX_RANGES 65536
+#define RING_BYTES_PER_CPU (1U << 20)
+#define MAX_RING_BYTES (16U << 20)
+/* Clearing drops all lifted code, so a program that outgrows the cap must not do it often. */
+#define CLEARING_INTERVAL_NS (2 * NS_PER_S)
+
+struct lookahead {
+	struct collector *collector;
+	struct lookahead_bpf *bpf;
+	struct bpf_window pages, buckets, ranges;
+	struct ring_buffer *ring;
+	struct code_store store;
+	range_list scratch;
+	uint32_t ranges_used;
+	bool ranges_full;
+	uint64_t cleared_ns, lost;
+	struct pgs_err *failure; /* from inside the ring buffer's callback */
+};
+
+static void lookahead_close(void *state)
+{
+	struct lookahead *self = state;
+	if (!self)
+		return;
+	ring_buffer__free(self->ring);
+	code_store_fini(&self->store);
+	bpf_window_unmap(&self->pages);
+	bpf_window_unmap(&self->buckets);
+	bpf_window_unmap(&self->ranges);
+	lookahead_bpf__destroy(self->bpf);
+	pgs_vec_fini(&self->scratch);
+	free(self);
+}
+
+DEFINE_CLEANUP(struct lookahead, lookahead_close)
+
+static struct pgs_err *take_record(struct lookahead *self, const struct pgs_record *record)
+{
+	const struct pgs_sample *sample = &record->sample;
+	struct collector *collector = self->collector;
+	struct tick_result tick;
+	collector->sampling_ns += sample->spent_ns;
+	TRY(collector_tick(
+		collector,
+		&(struct tick){ sample->time_ns, { sample->ip }, sample->pid, sample->tid },
+		&tick));
+	if (!tick.process)
+		return NULL;
+	if (tick.mapping->kind != MAPPING_CODE)
+		return collector_tally(collector, "drop.writable-code", 1);
+	/* The kernel reported every new mapping before code could run there, so this is certain. */
+	if (sample->layout != tick.process->layout ||
+	    sample->generation != self->bpf->bss->control.generation ||
+	    (!record->trace.started && record->trace.end != PGS_END_NOT_LIFTED))
+		return collector_tally(collector, "drop.new-mapping", 1);
+	return code_store_take(&self->store, &record->trace, tick.period_ns, sample->budget);
+}
+
+static int on_record(void *state, void *data, size_t size)
+{
+	(void)size;
+	struct lookahead *self = state;
+	self->failure = take_record(self, data);
+	return self->failure ? -ECANCELED : 0;
+}
+
+static struct pgs_err *connect_clock(void *state, struct tick_thread *thread)
+{
+	const struct lookahead *self = state;
+	if (ioctl(thread->fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(self->bpf->progs.lookahead)))
+		return pgs_err_errno("cannot attach the BPF program to thread %u", thread->tid);
+	return NULL;
+}
+
+static struct pgs_err *load(struct lookahead *self)
+{
+	int cpus = libbpf_num_possible_cpus();
+	if (cpus < 1 || !(self->bpf = lookahead_bpf__open()))
+		return bpf_load_error();
+	uint32_t pages = code_store_pages(self->collector->options),
+		 ring_bytes = RING_BYTES_PER_CPU;
+	while (ring_bytes < MAX_RING_BYTES && ring_bytes / RING_BYTES_PER_CPU < (uint32_t)cpus)
+		ring_bytes *= 2;
+	struct lookahead_bpf *bpf = self->bpf;
+	TRY(procfs_pid_namespace(&bpf->rodata->pid_namespace));
+	bpf->rodata->bucket_mask = pages * PGS_BUCKETS_PER_PAGE - 1;
+	bpf->rodata->wakeup_bytes = ring_bytes / 2;
+	bpf->bss->control.budget = self->collector->trace_uops;
+	if (bpf_map__set_max_entries(bpf->maps.pages, pages) ||
+	    bpf_map__set_max_entries(bpf->maps.buckets, pages * PGS_BUCKETS_PER_PAGE) ||
+	    bpf_map__set_max_entries(bpf->maps.ranges, MAX_RANGES) ||
+	    bpf_map__set_max_entries(bpf->maps.machines, (uint32_t)cpus) ||
+	    bpf_map__set_max_entries(bpf->maps.processes, MAX_PROCESSES) ||
+	    bpf_map__set_max_entries(bpf->maps.records, ring_bytes) || lookahead_bpf__load(bpf))
+		return bpf_load_error();
+	pgs_say(self->collector->ctx, PGS_DETAIL, "the verifier walked %u instructions",
+		bpf_verified_instructions(bpf->progs.lookahead));
+	return NULL;
+}
+
+static struct pgs_err *lookahead_open(struct collector *collector, void **state)
+{
+	if (!collector->options->despite_freeze_risk)
+		TRY(check_freeze_risk());
+	AUTO(lookahead_closep) struct lookahead *self = calloc(1, sizeof(*self));
+	TRY_ALLOC(self);
+	self->collector = collector;
+	bpf_log_to(collector->ctx);
+	TRY(load(self));
+	TRY(bpf_window_map(&self->pages, self->bpf->maps.pages));
+	TRY(bpf_window_map(&self->buckets, self->bpf->maps.buckets));
+	TRY(bpf_window_map(&self->ranges, self->bpf->maps.ranges));
+	TRY(code_store_init(&self->store, collector, self->pages.memory, self->buckets.memory));
+
+	/* Edge-triggered, so that only the records for which the program asks wake the collector.
+	 */
+	int ring_fd = bpf_map__fd(self->bpf->maps.records);
+	self->ring = ring_buffer__new(ring_fd, on_record, self, NULL);
+	if (!self->ring || epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, ring_fd,
+				     &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+		return pgs_err_errno("cannot read the BPF ring buffer");
+	collector->tracker.ticker.connect = connect_clock;
+	collector->tracker.ticker.sampler = *state = TAKE(self);
+	return NULL;
+}
+
+static struct pgs_err *lookahead_update(void *state, uint32_t pid, const struct process *process)
+{
+	struct lookahead *self = state;
+	int map = bpf_map__fd(self->bpf->maps.processes);
+	struct pgs_published published = { .layout = process ? process->layout : 0 };
+	self->scratch.n = 0;
+	if (process)
+		TRY(code_store_ranges(&self->store, process, &self->scratch, &published.process));
+	self->ranges_full |= self->scratch.n > MAX_RANGES - self->ranges_used;
+	if (!self->scratch.n || self->ranges_full) {
+		bpf_map_delete_elem(map, &pid);
+		return NULL;
+	}
+	memcpy((struct pgs_range *)self->ranges.memory + self->ranges_used, self->scratch.at,
+	       self->scratch.n * sizeof(*self->scratch.at));
+	published.process.objects.first += self->ranges_used;
+	published.process.devices.first += self->ranges_used;
+	self->ranges_used += (uint32_t)self->scratch.n;
+	/* If the map is full, the process's samples come back without a trace, and are counted. */
+	bpf_map_update_elem(map, &pid, &published, BPF_ANY);
+	return NULL;
+}
+
+/* Reuses the memory of the range lists, and of the code too if that is full. */
+static struct pgs_err *start_afresh(struct lookahead *self)
+{
+	volatile __u32 *generation = &self->bpf->bss->control.generation;
+	++*generation;
+	sleep_ns(NS_PER_MS); /* lets running traces end; any that outlast it are dropped */
+	if (self->store.full) {
+		TRY(code_store_clear(&self->store));
+		self->cleared_ns = now_ns();
+	}
+	int map = bpf_map__fd(self->bpf->maps.processes);
+	for (uint32_t pid; bpf_map_get_next_key(map, NULL, &pid) == 0;)
+		bpf_map_delete_elem(map, &pid);
+	self->ranges_used = 0;
+	self->ranges_full = false;
+	pgs_table_each(const struct process, process, &self->collector->tracker.processes)
+		TRY(lookahead_update(self, process->pid, process));
+	++*generation;
+	return NULL;
+}
+
+static struct pgs_err *lookahead_drain(void *state)
+{
+	struct lookahead *self = state;
+	struct pgs_control *control = &self->bpf->bss->control;
+	control->budget = self->collector->trace_uops;
+	ring_buffer__consume(self->ring);
+	TRY(TAKE(self->failure));
+	uint64_t lost = __atomic_load_n(&control->lost, __ATOMIC_RELAXED) - self->lost;
+	self->lost += lost;
+	self->collector->samples += lost;
+	TRY(collector_tally(self->collector, "drop.buffer-full", lost));
+	bool due = self->ranges_full ||
+		   (self->store.full && now_ns() - self->cleared_ns >= CLEARING_INTERVAL_NS);
+	return due ? start_afresh(self) : NULL;
+}
+
+static struct pgs_err *lookahead_prepare(void *state, struct code_file *program)
+{
+	return code_store_prepare(&((struct lookahead *)state)->store, program);
+}
+
+static struct pgs_err *lookahead_flush(void *state)
+{
+	return code_store_flush(&((struct lookahead *)state)->store);
+}
+
+const struct sampler lookahead_sampler = {
+	.name = "lookahead",
+	.gives = "branches, call targets and receiver types, worked out in BPF",
+	.layer = PGS_LAYER_LOOKAHEAD,
+	.open = lookahead_open,
+	.close = lookahead_close,
+	.drain = lookahead_drain,
+	.prepare = lookahead_prepare,
+	.update = lookahead_update,
+	.flush = lookahead_flush,
+};

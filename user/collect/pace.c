@@ -1,0 +1,115 @@
+#include "collect/pace.h"
+
+#include "base/fd.h"
+#include "collect/clock.h"
+
+#define CALIBRATION_PERIOD_NS 100000
+#define CALIBRATION_GAPS 21
+#define LEAST_GAP_NS 500
+#define ASSUMED_INTERRUPT_NS 10000
+#define ASSUMED_UOP_NS 20
+
+/* The rest of the budget is for what cannot be timed: the caches and predictors that we disturb. */
+#define MEASURED_SHARE 0.8
+#define ADJUSTING_INTERVAL_NS (250 * NS_PER_MS)
+#define LEAST_SAMPLES 32
+#define LEAST_PERIOD_NS 100000
+#define LONGEST_PERIOD_NS NS_PER_S
+#define LEAST_TRACE_UOPS 64
+
+static int by_value(const void *a, const void *b)
+{
+	return PGS_CMP(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* Spins under a fast timer, and takes the median of the gaps that its interrupts leave. */
+static uint64_t time_an_interrupt(void)
+{
+	struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_CPU_CLOCK);
+	attr.sample_period = CALIBRATION_PERIOD_NS;
+	AUTO_CLOSE int fd = perf_open(&attr, 0, -1);
+	uint64_t gaps[CALIBRATION_GAPS], before = now_ns(), deadline = before + 20 * NS_PER_MS;
+	size_t n = 0;
+	while (fd >= 0 && n < ARRAY_SIZE(gaps) && before < deadline) {
+		uint64_t now = now_ns();
+		if (now - before >= LEAST_GAP_NS)
+			gaps[n++] = now - before;
+		before = now;
+	}
+	qsort(gaps, n, sizeof(*gaps), by_value);
+	return n ? gaps[n / 2] : ASSUMED_INTERRUPT_NS;
+}
+
+static double allowed_share(const struct collect_options *options)
+{
+	return options->overhead_percent / 100 * MEASURED_SHARE;
+}
+
+static uint64_t period_for(const struct collect_options *options, double sample_ns)
+{
+	double period = sample_ns / allowed_share(options);
+	return (uint64_t)PGS_MAX(PGS_MIN(period, LONGEST_PERIOD_NS), LEAST_PERIOD_NS);
+}
+
+void pace_init(struct pace *pace, struct collector *collector)
+{
+	*pace = (struct pace){ .interrupt_ns = time_an_interrupt() };
+	const struct collect_options *options = collector->options;
+	uint64_t uops = collector->layer == PGS_LAYER_LOOKAHEAD ? collector->trace_uops : 0;
+	collector->tracker.ticker.period_ns =
+		options->frequency_hz ?
+			NS_PER_S / options->frequency_hz :
+			period_for(options, (double)(pace->interrupt_ns + uops * ASSUMED_UOP_NS));
+}
+
+static struct pace_reading read_costs(const struct collector *collector)
+{
+	return (struct pace_reading){ collector->samples, collector->sampling_ns,
+				      clock_ns(CLOCK_PROCESS_CPUTIME_ID) };
+}
+
+void pace_start(struct pace *pace, const struct collector *collector)
+{
+	pace->first = pace->last = read_costs(collector);
+	pace->last.collector_ns -= collector->preparing_ns;
+	pace->adjusted_ns = now_ns();
+}
+
+uint64_t pace_overhead_ns(const struct pace *pace, const struct collector *collector)
+{
+	struct pace_reading now = read_costs(collector);
+	return (now.samples - pace->first.samples) * pace->interrupt_ns +
+	       (now.sampling_ns - pace->first.sampling_ns) +
+	       (now.collector_ns - pace->first.collector_ns);
+}
+
+void pace_adjust(struct pace *pace, struct collector *collector)
+{
+	const struct collect_options *options = collector->options;
+	uint64_t samples = collector->samples - pace->last.samples;
+	if (options->overhead_percent == 0 || samples < LEAST_SAMPLES ||
+	    now_ns() - pace->adjusted_ns < ADJUSTING_INTERVAL_NS)
+		return;
+	struct pace_reading now = read_costs(collector);
+	now.collector_ns -= collector->preparing_ns;
+	double in_interrupt = (double)(now.sampling_ns - pace->last.sampling_ns) / (double)samples;
+	double outside = (double)(now.collector_ns - pace->last.collector_ns) / (double)samples;
+	double interrupt = (double)pace->interrupt_ns;
+	pace->last = now;
+	pace->adjusted_ns = now_ns();
+
+	/* Following forks costs the same at any rate, so chasing that cost would only starve us. */
+	double work = in_interrupt + PGS_MIN(outside, in_interrupt + interrupt);
+	struct ticker *ticker = &collector->tracker.ticker;
+	if (options->frequency_hz) {
+		double room = (double)ticker->period_ns * allowed_share(options) - interrupt;
+		double uops = collector->trace_uops * room / work;
+		collector->trace_uops =
+			(uint32_t)PGS_MIN(PGS_MAX(uops, LEAST_TRACE_UOPS), options->trace_uops);
+		return;
+	}
+	uint64_t period = period_for(options, interrupt + work);
+	if (period > ticker->period_ns + ticker->period_ns / 16 ||
+	    period < ticker->period_ns - ticker->period_ns / 8)
+		ticker_set_period(ticker, period);
+}

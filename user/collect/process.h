@@ -1,0 +1,32 @@
+/* One watched process: its threads, and the mappings that matter to sampling. */
+#pragma once
+
+#include "collect/files.h"
+#include "samples/address_space.h"
+
+/* The kinds of struct pgs_mapping. Ordinary data is not kept. */
+enum mapping_kind {
+	MAPPING_CODE, /* as it is in its file */
+	MAPPING_PATCHABLE, /* a file's code that is or was writable, so it may differ from the file
+			    */
+	MAPPING_GENERATED, /* code with no ELF file behind it */
+	MAPPING_DEVICE,
+};
+
+struct process {
+	uint32_t pid;
+	/* Changes whenever an address stops meaning what it did. Never 0, and never used twice. */
+	uint32_t layout;
+	size_t thread_count;
+	bool changed; /* since the sampler was last told */
+	struct pgs_address_space space;
+};
+
+enum map_effect { MAP_IGNORED, MAP_ADDED, MAP_REPLACED };
+
+/* Applies a NOTICE_MAP. After MAP_REPLACED, the caller gives the process a new layout. */
+MUST_CHECK struct pgs_err *process_map(struct process *process, struct files *files,
+				       const struct notice *notice, enum map_effect *effect);
+
+/* The executable segment that a mapping of a file covers, or NULL. */
+const struct pgs_segment *mapping_code_segment(const struct pgs_mapping *mapping);

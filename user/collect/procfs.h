@@ -1,0 +1,21 @@
+/* What /proc says of a running process. One that has gone simply has nothing. */
+#pragma once
+
+#include "base/err.h"
+#include "base/vec.h"
+#include "collect/notice.h"
+
+typedef PGS_VEC(uint32_t) id_list;
+
+/* Appends the ids of its threads. */
+MUST_CHECK struct pgs_err *procfs_threads(uint32_t pid, id_list *tids);
+/* The process that a thread belongs to, or 0. */
+uint32_t procfs_process_of(uint32_t tid);
+/* Gives a NOTICE_MAP for each of its mappings. */
+MUST_CHECK struct pgs_err *procfs_mappings(uint32_t pid,
+					   struct pgs_err *(*take)(void *, const struct notice *),
+					   void *taker);
+/* The inode number of this process's PID namespace. An error if /proc belongs to another one. */
+MUST_CHECK struct pgs_err *procfs_pid_namespace(uint32_t *inode);
+/* The first line of a small file, without its newline. False if it cannot be read. */
+bool procfs_line(const char *path, char *line, size_t size);

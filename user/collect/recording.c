@@ -1,0 +1,250 @@
+#include "collect/recording.h"
+
+#include "base/fd.h"
+#include "binary/binaries.h"
+#include "collect/clock.h"
+#include "collect/pace.h"
+#include "collect/procfs.h"
+
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+#define DRAIN_INTERVAL_NS (250 * NS_PER_MS)
+
+/*
+ * The kernel reports every mapping of data too, since only so are devices known. A program that
+ * maps all the time would keep the collector awake, so past an allowance such wakings are paced.
+ */
+#define IDLE_WAKINGS 64
+#define PACING_NS (10 * NS_PER_MS)
+
+/* Totals at the start of the current profile. */
+struct marks {
+	uint64_t time_ns, samples, cpu_ns, overhead_ns, sampling_ns, overflows, unclocked;
+};
+
+struct recording {
+	struct collector collector;
+	const struct sampler *sampler;
+	void *state;
+	struct pace pace;
+	struct marks marks;
+	unsigned idle_wakings;
+};
+
+static struct pgs_err *open_sampler(struct recording *recording, const struct sampler *sampler)
+{
+	recording->collector.layer = sampler->layer;
+	TRY(sampler->open(&recording->collector, &recording->state));
+	recording->sampler = sampler;
+	return NULL;
+}
+
+static struct pgs_err *choose_sampler(struct recording *recording)
+{
+	const char *mode = recording->collector.options->mode;
+	bool automatic = strcmp(mode, "auto") == 0;
+	for (const struct sampler *const *sampler = samplers; *sampler; sampler++) {
+		if (!automatic && strcmp(mode, (*sampler)->name) != 0)
+			continue;
+		AUTO(pgs_err_freep) struct pgs_err *err = open_sampler(recording, *sampler);
+		if (!err || !automatic || !sampler[1])
+			return pgs_wrapf(TAKE(err), "cannot use %s mode", (*sampler)->name);
+		pgs_say(recording->collector.ctx, PGS_WARNING, "cannot use %s mode: %s%s%s",
+			(*sampler)->name, pgs_err_message(err), pgs_err_hint(err) ? "; " : "",
+			pgs_err_hint(err) ?: "");
+	}
+	return pgs_hintf(pgs_errf(PGS_EUSAGE, "no mode is called '%s'", mode),
+			 "'pgoscope doctor' lists the modes");
+}
+
+/* Each sampled thread takes a descriptor. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+struct pgs_err *recording_new(const struct pgs_context *ctx, const struct collect_options *options,
+			      struct recording **out)
+{
+	AUTO(recording_freep) struct recording *recording = calloc(1, sizeof(*recording));
+	TRY_ALLOC(recording);
+	struct collector *collector = &recording->collector;
+	*collector = (struct collector){ .ctx = ctx,
+					 .options = options,
+					 .profile = pgs_profile_new(),
+					 .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+					 .trace_uops = options->trace_uops };
+	TRY_ALLOC(collector->profile);
+	if (collector->epoll_fd < 0)
+		return pgs_err_errno("cannot create an epoll instance");
+	allow_many_files();
+	uint32_t namespace;
+	TRY(procfs_pid_namespace(&namespace));
+	TRY(tracker_init(&collector->tracker, collector->epoll_fd));
+	TRY(choose_sampler(recording));
+	pace_init(&recording->pace, collector);
+	*out = TAKE(recording);
+	return NULL;
+}
+
+void recording_free(struct recording *recording)
+{
+	if (!recording)
+		return;
+	tracker_fini(&recording->collector.tracker);
+	if (recording->sampler)
+		recording->sampler->close(recording->state);
+	pgs_profile_free(recording->collector.profile);
+	pgs_closep(&recording->collector.epoll_fd);
+	free(recording);
+}
+
+const struct sampler *recording_sampler(const struct recording *recording)
+{
+	return recording->sampler;
+}
+
+uint64_t recording_samples(const struct recording *recording)
+{
+	return recording->collector.samples;
+}
+
+size_t recording_processes(const struct recording *recording)
+{
+	return recording->collector.tracker.processes.n;
+}
+
+struct pgs_err *recording_prepare(struct recording *recording, const char *program)
+{
+	struct code_file *file;
+	TRY(files_at(&recording->collector.tracker.files, program, &file));
+	return file && recording->sampler->prepare ?
+		       recording->sampler->prepare(recording->state, file) :
+		       NULL;
+}
+
+struct pgs_err *recording_wake_on(struct recording *recording, int fd)
+{
+	if (epoll_ctl(recording->collector.epoll_fd, EPOLL_CTL_ADD, fd,
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+		return pgs_err_errno("cannot wait for a descriptor");
+	return NULL;
+}
+
+static struct pgs_err *announce_changes(struct recording *recording)
+{
+	struct tracker *tracker = &recording->collector.tracker;
+	pgs_vec_each(pid, &tracker->changed) {
+		struct process *process = tracker_process(tracker, *pid);
+		if (process)
+			process->changed = false;
+		if (recording->sampler->update)
+			TRY(recording->sampler->update(recording->state, *pid, process));
+	}
+	tracker->changed.n = 0;
+	return NULL;
+}
+
+struct pgs_err *recording_attach(struct recording *recording, uint32_t pid)
+{
+	TRY(tracker_attach(&recording->collector.tracker, pid));
+	TRY(announce_changes(recording));
+	if (!recording->marks.time_ns) {
+		recording->marks.time_ns = now_ns();
+		pace_start(&recording->pace, &recording->collector);
+	}
+	return NULL;
+}
+
+/* Samples go first, since each must meet the mappings of its own time. */
+static struct pgs_err *catch_up(struct recording *recording)
+{
+	uint64_t began_ns = now_ns();
+	TRY(recording->sampler->drain(recording->state));
+	TRY(tracker_catch_up(&recording->collector.tracker, began_ns));
+	return announce_changes(recording);
+}
+
+struct pgs_err *recording_step(struct recording *recording, uint64_t deadline_ns)
+{
+	struct collector *collector = &recording->collector;
+	const struct tracker *tracker = &collector->tracker;
+	if (recording->idle_wakings >= IDLE_WAKINGS)
+		sleep_ns(PACING_NS);
+	uint64_t now = now_ns();
+	uint64_t wait_ns = deadline_ns <= now || watch_has_more(tracker->watch) ?
+				   0 :
+				   PGS_MIN(deadline_ns - now, DRAIN_INTERVAL_NS);
+	struct epoll_event events[16];
+	if (epoll_wait(collector->epoll_fd, events, ARRAY_SIZE(events),
+		       (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS)) < 0 &&
+	    errno != EINTR)
+		return pgs_err_errno("cannot wait for samples");
+
+	uint64_t notices = tracker->notices, useful = tracker->useful_notices;
+	bool rested = now_ns() - now >= PACING_NS;
+	TRY(catch_up(recording));
+	if (tracker->useful_notices > useful || rested)
+		recording->idle_wakings = 0;
+	else if (tracker->notices > notices)
+		recording->idle_wakings += recording->idle_wakings < IDLE_WAKINGS;
+	pace_adjust(&recording->pace, collector);
+	return NULL;
+}
+
+static struct pgs_err *add_provenance(struct recording *recording)
+{
+	struct collector *collector = &recording->collector;
+	const struct ticker *ticker = &collector->tracker.ticker;
+	struct marks old = recording->marks;
+	struct marks now = { .time_ns = now_ns(),
+			     .samples = collector->samples,
+			     .cpu_ns = ticker_cpu_ns(ticker),
+			     .overhead_ns = pace_overhead_ns(&recording->pace, collector),
+			     .sampling_ns = collector->sampling_ns,
+			     .overflows = collector->tracker.overflows,
+			     .unclocked = ticker->unclocked };
+	recording->marks = now;
+	TRY(collector_tally(collector, "runs", 1));
+	TRY(collector_tally(collector, "samples", now.samples - old.samples));
+	TRY(collector_tally(collector, "nanoseconds", now.time_ns - old.time_ns));
+	TRY(collector_tally(collector, "cpu-nanoseconds", now.cpu_ns - old.cpu_ns));
+	TRY(collector_tally(collector, "overhead-nanoseconds", now.overhead_ns - old.overhead_ns));
+	TRY(collector_tally(collector, "interrupt-nanoseconds", now.sampling_ns - old.sampling_ns));
+	TRY(collector_tally(collector, "notice-overflows", now.overflows - old.overflows));
+	TRY(collector_tally(collector, "unsampled-threads", now.unclocked - old.unclocked));
+	for (enum pgs_fold fold = PGS_FOLD_MIN; fold <= PGS_FOLD_MAX; fold++)
+		TRY_ALLOC(pgs_profile_add_stat(collector->profile, collector->layer, "period", fold,
+					       ticker->period_ns));
+	return NULL;
+}
+
+struct pgs_err *recording_take(struct recording *recording, struct pgs_profile **out)
+{
+	struct collector *collector = &recording->collector;
+	TRY(catch_up(recording));
+	TRY(add_provenance(recording));
+	if (recording->sampler->flush)
+		TRY(recording->sampler->flush(recording->state));
+	AUTO(pgs_profile_freep) struct pgs_profile *next = pgs_profile_new();
+	TRY_ALLOC(next);
+	pgs_vec_each(entry, &collector->tracker.files.all) {
+		struct code_file *file = *entry;
+		AUTO(pgs_err_freep)
+		struct pgs_err *err =
+			TAKE(file->counts) && code_file_is_intact(file) ?
+				pgs_binaries_keep(collector->ctx->binaries, file->binary) :
+				NULL;
+		if (err)
+			pgs_say(collector->ctx, PGS_DETAIL, "%s is not kept in the cache: %s",
+				pgs_binary_path(file->binary), pgs_err_message(err));
+	}
+	*out = collector->profile;
+	collector->profile = TAKE(next);
+	return NULL;
+}

@@ -1,0 +1,30 @@
+/* A recording: one sampling mode, the processes that it follows, and the profile so far. */
+#pragma once
+
+#include "collect/sampler.h"
+
+struct recording;
+
+/* Borrows ctx and options. With mode "auto", warns of each better mode that cannot be had. */
+MUST_CHECK struct pgs_err *recording_new(const struct pgs_context *ctx,
+					 const struct collect_options *options,
+					 struct recording **out);
+void recording_free(struct recording *recording);
+DEFINE_CLEANUP(struct recording, recording_free)
+
+const struct sampler *recording_sampler(const struct recording *recording);
+uint64_t recording_samples(const struct recording *recording);
+/* How many watched processes are alive. */
+size_t recording_processes(const struct recording *recording);
+
+/* Gets ready for a program, so that its first samples count. */
+MUST_CHECK struct pgs_err *recording_prepare(struct recording *recording, const char *program);
+/* Samples a process, and all that it starts from now on. */
+MUST_CHECK struct pgs_err *recording_attach(struct recording *recording, uint32_t pid);
+/* Ends recording_step()'s wait whenever fd is readable. */
+MUST_CHECK struct pgs_err *recording_wake_on(struct recording *recording, int fd);
+
+/* Waits for work, at most until deadline_ns, and does it. */
+MUST_CHECK struct pgs_err *recording_step(struct recording *recording, uint64_t deadline_ns);
+/* Hands over the profile since the last call, and keeps its binaries in ctx's cache. */
+MUST_CHECK struct pgs_err *recording_take(struct recording *recording, struct pgs_profile **out);

@@ -1,0 +1,38 @@
+#include "collect/sampler.h"
+
+const struct sampler *const samplers[] = { &lookahead_sampler, &timer_sampler, NULL };
+
+struct pgs_err *collector_tally(struct collector *collector, const char *name, uint64_t amount)
+{
+	if (amount)
+		TRY_ALLOC(pgs_profile_add_stat(collector->profile, collector->layer, name,
+					       PGS_FOLD_SUM, amount));
+	return NULL;
+}
+
+struct pgs_err *collector_tick(struct collector *collector, const struct tick *tick,
+			       struct tick_result *out)
+{
+	TRY(tracker_catch_up(&collector->tracker, tick->time_ns));
+	*out = (struct tick_result){ ticker_sampled(&collector->tracker.ticker, tick->tid), NULL,
+				     NULL };
+	collector->samples++;
+	const struct process *process = tracker_process(&collector->tracker, tick->pid);
+	const struct pgs_mapping *mapping =
+		process ? pgs_space_find(&process->space, tick->ip) : NULL;
+	if (!mapping)
+		return collector_tally(collector, "drop.unmapped", 1);
+	struct code_file *file = mapping->file;
+	uint64_t vaddr;
+	if (!file ||
+	    !pgs_binary_vaddr_of(file->binary, pgs_mapping_file_off(mapping, tick->ip), &vaddr))
+		return collector_tally(collector, "drop.no-binary", 1);
+
+	struct pgs_place place;
+	TRY(code_file_place(file, collector->profile, vaddr, &place));
+	TRY_ALLOC(pgs_count_at(place, PGS_KIND_TIME,
+			       (struct pgs_amount){ collector->layer, 1, out->period_ns }));
+	out->process = process;
+	out->mapping = mapping;
+	return NULL;
+}

@@ -1,0 +1,69 @@
+/* The interface of a sampling mode, and the state of a recording that all modes share. */
+#pragma once
+
+#include "base/context.h"
+#include "collect/tracker.h"
+
+struct collect_options {
+	const char *mode; /* a sampler's name, or "auto" */
+	uint32_t frequency_hz; /* 0: as high as the overhead budget allows */
+	double overhead_percent; /* 0: no budget */
+	uint32_t trace_uops;
+	uint32_t code_memory_mib;
+	bool despite_freeze_risk;
+};
+
+struct collector {
+	const struct pgs_context *ctx;
+	const struct collect_options *options;
+	struct pgs_profile *profile;
+	struct tracker tracker;
+	int epoll_fd; /* a sampler adds the descriptors that should wake the collector */
+	enum pgs_layer layer;
+	uint64_t samples; /* taken, dropped ones included */
+	uint64_t sampling_ns; /* spent by the sampler inside interrupts */
+	uint64_t preparing_ns; /* spent on one-off work for new code, which pacing leaves out */
+	uint32_t trace_uops; /* the budget of a trace from now on */
+};
+
+struct sampler {
+	const char *name;
+	const char *gives; /* what its profiles hold */
+	enum pgs_layer layer;
+	/* On failure the collector is as before, so that another mode can be tried. */
+	struct pgs_err *(*open)(struct collector *collector, void **state);
+	void (*close)(void *state);
+	/* Handles the samples so far, in order of time. */
+	struct pgs_err *(*drain)(void *state);
+	/* The rest may be NULL. */
+	/* Gets ready for a program that is about to start. */
+	struct pgs_err *(*prepare)(void *state, struct code_file *program);
+	/* A process came, changed its mappings, or went (NULL). */
+	struct pgs_err *(*update)(void *state, uint32_t pid, const struct process *process);
+	/* Puts all that it holds back into the profile. */
+	struct pgs_err *(*flush)(void *state);
+};
+
+/* In the order in which "auto" tries them. Ends with NULL. */
+extern const struct sampler *const samplers[];
+extern const struct sampler lookahead_sampler, timer_sampler;
+
+/* Adds to a sum in the provenance. */
+MUST_CHECK struct pgs_err *collector_tally(struct collector *collector, const char *name,
+					   uint64_t amount);
+
+struct tick {
+	uint64_t time_ns;
+	struct pgs_run_addr ip;
+	uint32_t pid, tid;
+};
+
+struct tick_result {
+	uint64_t period_ns;
+	const struct process *process; /* NULL if the sample was dropped, and counted as such */
+	const struct pgs_mapping *mapping;
+};
+
+/* What every mode does with a sample: catches up with its time, and adds it to the time profile. */
+MUST_CHECK struct pgs_err *collector_tick(struct collector *collector, const struct tick *tick,
+					  struct tick_result *out);

@@ -1,0 +1,228 @@
+#include "collect/watch.h"
+
+#include "base/fd.h"
+#include "base/pool.h"
+#include "collect/clock.h"
+#include "collect/perf_event.h"
+#include "collect/procfs.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#define RING_PAGES 64
+/* Threads that start meanwhile are watched through their parent, so few rounds find any. */
+#define ATTACH_ROUNDS 4
+
+struct cpu_ring {
+	int fd; /* -1 if the CPU cannot be watched */
+	struct perf_ring ring;
+};
+
+struct watch {
+	PGS_VEC(struct cpu_ring) cpus;
+	PGS_VEC(int) events;
+	PGS_VEC(struct notice) pending; /* sorted; those before `next` were handed out */
+	size_t next;
+	uint64_t read_ns, sequence;
+	struct pgs_pool paths;
+	struct perf_record record;
+};
+
+static struct perf_event_attr quiet_attr(void)
+{
+	struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_DUMMY);
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_id_all = 1;
+	attr.watermark = 1;
+	attr.wakeup_watermark = 1;
+	return attr;
+}
+
+/* The rings belong to silent events on the collector, so that they outlive any watched thread. */
+static struct pgs_err *open_ring(struct watch *watch, int cpu, int epoll_fd)
+{
+	TRY_ALLOC(pgs_vec_push(&watch->cpus, (struct cpu_ring){ .fd = -1 }));
+	struct cpu_ring *own = &watch->cpus.at[cpu];
+	struct perf_event_attr attr = quiet_attr();
+	own->fd = perf_open(&attr, 0, cpu);
+	if (own->fd < 0)
+		return errno == ENODEV ? NULL : perf_open_error(0);
+	TRY(perf_ring_map(&own->ring, own->fd, RING_PAGES));
+	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, own->fd, &(struct epoll_event){ .events = EPOLLIN }))
+		return pgs_err_errno("cannot wait for a perf event");
+	return NULL;
+}
+
+DEFINE_CLEANUP(struct watch, watch_free)
+
+struct pgs_err *watch_new(int epoll_fd, struct watch **out)
+{
+	AUTO(watch_freep) struct watch *watch = calloc(1, sizeof(*watch));
+	TRY_ALLOC(watch);
+	long cpus = sysconf(_SC_NPROCESSORS_CONF);
+	for (int cpu = 0; cpu < cpus; cpu++)
+		TRY(open_ring(watch, cpu, epoll_fd));
+	*out = TAKE(watch);
+	return NULL;
+}
+
+void watch_free(struct watch *watch)
+{
+	if (!watch)
+		return;
+	pgs_vec_each(fd, &watch->events)
+		pgs_closep(fd);
+	pgs_vec_each(cpu, &watch->cpus) {
+		perf_ring_unmap(&cpu->ring);
+		pgs_closep(&cpu->fd);
+	}
+	pgs_vec_fini(&watch->events);
+	pgs_vec_fini(&watch->cpus);
+	pgs_vec_fini(&watch->pending);
+	pgs_pool_fini(&watch->paths);
+	free(watch);
+}
+
+static struct pgs_err *watch_thread(struct watch *watch, uint32_t tid)
+{
+	struct perf_event_attr attr = quiet_attr();
+	attr.inherit = attr.task = attr.comm = attr.comm_exec = 1;
+	attr.mmap = attr.mmap2 = attr.mmap_data = 1;
+	for (size_t cpu = 0; cpu < watch->cpus.n; cpu++) {
+		int ring_fd = watch->cpus.at[cpu].fd;
+		if (ring_fd < 0)
+			continue;
+		AUTO_CLOSE int fd = perf_open(&attr, (pid_t)tid, (int)cpu);
+		if (fd < 0 && errno == ESRCH)
+			return NULL;
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd))
+			return perf_open_error((pid_t)tid);
+		TRY_ALLOC(pgs_vec_push(&watch->events, pgs_take_fd(&fd)));
+	}
+	return NULL;
+}
+
+struct pgs_err *watch_process(struct watch *watch, uint32_t pid)
+{
+	struct watched {
+		uint32_t tid, known;
+	};
+	AUTO(pgs_table_fini) struct pgs_table watched = PGS_TABLE(struct watched, known);
+	for (int round = 0; round < ATTACH_ROUNDS; round++) {
+		AUTO_VEC id_list tids = { 0 };
+		TRY(procfs_threads(pid, &tids));
+		size_t before = watched.n;
+		pgs_vec_each(tid, &tids) {
+			struct watched *thread = pgs_table_put(&watched, tid);
+			TRY_ALLOC(thread);
+			if (!thread->known++)
+				TRY(watch_thread(watch, *tid));
+		}
+		if (watched.n == before)
+			break;
+	}
+	return NULL;
+}
+
+static void parse_mapping(struct pgs_cursor *body, struct notice *notice)
+{
+	notice->kind = NOTICE_MAP;
+	notice->pid = pgs_le32(body);
+	notice->tid = pgs_le32(body);
+	notice->start = pgs_le64(body);
+	notice->end = notice->start + pgs_le64(body);
+	notice->file_off = pgs_le64(body);
+	uint32_t major = pgs_le32(body), minor = pgs_le32(body);
+	notice->device = makedev(major, minor);
+	notice->inode = pgs_le64(body);
+	pgs_le64(body); /* the inode's generation */
+	uint32_t protection = pgs_le32(body);
+	notice->executable = protection & PROT_EXEC;
+	notice->writable = protection & PROT_WRITE;
+	pgs_le32(body); /* flags */
+	notice->path = pgs_cstring(body);
+}
+
+/* False for a record of no interest. */
+static bool parse(struct perf_record *record, struct notice *notice)
+{
+	struct pgs_cursor *body = &record->body, trailer = *body;
+	pgs_take(&trailer, trailer.size - sizeof(uint64_t));
+	notice->time_ns = pgs_le64(&trailer);
+	switch (record->type) {
+	case PERF_RECORD_MMAP2:
+		parse_mapping(body, notice);
+		return true;
+	case PERF_RECORD_COMM:
+		notice->kind = NOTICE_EXEC;
+		notice->pid = pgs_le32(body);
+		notice->tid = pgs_le32(body);
+		return record->misc & PERF_RECORD_MISC_COMM_EXEC;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		notice->kind = record->type == PERF_RECORD_FORK ? NOTICE_FORK : NOTICE_EXIT;
+		notice->pid = pgs_le32(body);
+		notice->parent_pid = pgs_le32(body);
+		notice->tid = pgs_le32(body);
+		return true;
+	default:
+		notice->kind = NOTICE_LOST;
+		return record->type == PERF_RECORD_LOST;
+	}
+}
+
+static int by_time(const void *a, const void *b)
+{
+	const struct notice *x = a, *y = b;
+	return PGS_CMP(x->time_ns, y->time_ns) ?: PGS_CMP(x->sequence, y->sequence);
+}
+
+/* Drops what was handed out, so that memory stays flat even if the queue never empties. */
+static struct pgs_err *compact(struct watch *watch)
+{
+	AUTO(pgs_pool_fini) struct pgs_pool old_paths = watch->paths;
+	watch->paths = (struct pgs_pool){ 0 };
+	size_t count = watch->pending.n - watch->next;
+	watch->pending.n = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct notice notice = watch->pending.at[watch->next + i];
+		TRY_ALLOC(notice.path = pgs_intern(&watch->paths, notice.path));
+		watch->pending.at[watch->pending.n++] = notice;
+	}
+	watch->next = 0;
+	return NULL;
+}
+
+static struct pgs_err *read_rings(struct watch *watch)
+{
+	TRY(compact(watch));
+	watch->read_ns = now_ns();
+	pgs_vec_each(cpu, &watch->cpus) {
+		while (perf_ring_next(&cpu->ring, &watch->record)) {
+			struct notice notice = { .sequence = watch->sequence++ };
+			if (!parse(&watch->record, &notice))
+				continue;
+			TRY_ALLOC(notice.path = pgs_intern(&watch->paths, notice.path));
+			TRY_ALLOC(pgs_vec_push(&watch->pending, notice));
+		}
+	}
+	pgs_vec_sort(&watch->pending, by_time);
+	return NULL;
+}
+
+struct pgs_err *watch_next(struct watch *watch, uint64_t time_ns, const struct notice **out)
+{
+	if (time_ns > watch->read_ns)
+		TRY(read_rings(watch));
+	bool due =
+		watch->next < watch->pending.n && watch->pending.at[watch->next].time_ns <= time_ns;
+	*out = due ? &watch->pending.at[watch->next++] : NULL;
+	return NULL;
+}
+
+bool watch_has_more(const struct watch *watch)
+{
+	return watch->next < watch->pending.n;
+}

@@ -1,0 +1,23 @@
+/* The kernel's notifications of mappings, forks, execs and exits, put in order of time. */
+#pragma once
+
+#include "base/err.h"
+#include "collect/notice.h"
+
+struct watch;
+
+/* New notifications make `epoll_fd` readable. */
+MUST_CHECK struct pgs_err *watch_new(int epoll_fd, struct watch **out);
+void watch_free(struct watch *watch);
+
+/* Watches every thread of a process, and all that they start from now on. */
+MUST_CHECK struct pgs_err *watch_process(struct watch *watch, uint32_t pid);
+
+/*
+ * The next notice from no later than time_ns, or NULL. When that time has passed, none is missed.
+ * The notice holds until the next call.
+ */
+MUST_CHECK struct pgs_err *watch_next(struct watch *watch, uint64_t time_ns,
+				      const struct notice **out);
+/* Whether notices were read that are not yet handed out. They wake nobody again. */
+bool watch_has_more(const struct watch *watch);
