@@ -125,6 +125,8 @@ static struct pgs_err *choose_binaries(const struct pgs_context *ctx, candidates
 static struct pgs_err *choose_natives(const struct pgs_context *ctx, candidates *natives)
 {
 	const char *name = pgs_setting(ctx, "module");
+	if (!name && !natives->n)
+		return NULL;
 	if (!name && pgs_binaries_named(ctx->binaries, 0))
 		return choose_binaries(ctx, natives);
 	if (!name) {
@@ -158,11 +160,9 @@ struct pgs_err *pgs_export_choose(const struct pgs_context *ctx, const struct pg
 		return pgs_hintf(pgs_errf(PGS_EEMPTY, "the profile has no counts of compiled code"),
 				 "'pgoscope show' says what it holds");
 	pgs_vec_sort(&natives, hottest_first);
-	if (natives.n || name) {
-		AUTO(pgs_err_freep) struct pgs_err *err = choose_natives(ctx, &natives);
-		if (err && !source_named)
-			return TAKE(err);
-	}
+	AUTO(pgs_err_freep) struct pgs_err *err = choose_natives(ctx, &natives);
+	if (err && !source_named)
+		return TAKE(err);
 	pgs_vec_each(native, &natives) {
 		if (!native->chosen)
 			continue;

@@ -160,9 +160,9 @@ static struct pgs_err *lower_branch(struct lowering *lowering,
 				   .kind = PGS_KIND_EDGE,
 				   .other = numbering->next++ };
 	for (size_t i = pgs_vec_count_up_to(&code->edges, from, vaddr);
-	     i-- && code->edges.at[i].from == vaddr;) {
-		arm.index = !code->edges.at[i].taken;
-		arm.count = code->edges.at[i].count;
+	     i && code->edges.at[i - 1].from == vaddr; i--) {
+		arm.index = !code->edges.at[i - 1].taken;
+		arm.count = code->edges.at[i - 1].count;
 		TRY_ALLOC(add(lowering, place->function, arm));
 	}
 	return NULL;

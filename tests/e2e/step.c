@@ -36,6 +36,16 @@ static void add(enum pgs_kind kind, uint64_t offset, uint64_t other, uint64_t co
 	insist(pgs_function_add(whole, &element), "allocate");
 }
 
+static void add_type(uint64_t site, uint64_t vtable)
+{
+	if (!pgs_binary_object_at(binary, vtable))
+		return;
+	struct pgs_handle like = { .function = whole, .offset = vtable };
+	const struct pgs_handle *handle = pgs_profile_handle(whole->key.module->profile, &like);
+	struct pgs_element element = { site, 0, handle, PGS_KIND_TYPE, 0, layer, 1, 1 };
+	insist(handle && pgs_function_add(whole, &element), "allocate");
+}
+
 static uint64_t load_bias(pid_t pid)
 {
 	char path[64];
@@ -50,14 +60,16 @@ static uint64_t load_bias(pid_t pid)
 	return entry.a_un.a_val - header.e_entry;
 }
 
-static uint64_t program_counter(pid_t pid)
+static uint64_t program_counter(pid_t pid, uint64_t *first_argument)
 {
 	struct user_regs_struct registers;
 	struct iovec vector = { &registers, sizeof(registers) };
 	insist(ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &vector) == 0, "read registers");
 #ifdef __x86_64__
+	*first_argument = registers.rdi;
 	return registers.rip;
 #else
+	*first_argument = registers.regs[0];
 	return registers.pc;
 #endif
 }
@@ -74,7 +86,7 @@ static void trace(pid_t pid)
 	uint64_t bias = load_bias(pid), run_start = 0;
 	struct pgs_insn last = { 0 }, insn;
 	while (resume(pid, PTRACE_SINGLESTEP)) {
-		uint64_t vaddr = program_counter(pid) - bias;
+		uint64_t receiver, vaddr = program_counter(pid, &receiver) - bias;
 		struct pgs_cursor code = pgs_binary_bytes(binary, vaddr);
 		bool inside = pgs_insn_decode(pgs_binary_arch(binary), &code, vaddr, &insn);
 		if (layer == PGS_LAYER_TIMER) {
@@ -89,6 +101,8 @@ static void trace(pid_t pid)
 				add(PGS_KIND_BRANCH, last.vaddr, vaddr, 1);
 			run_start = vaddr;
 		}
+		if (inside && insn.flow == PGS_FLOW_INDIRECT_CALL)
+			add_type(vaddr, (uint64_t)ptrace(PTRACE_PEEKDATA, pid, receiver, 0) - bias);
 		last = inside ? insn : (struct pgs_insn){ 0 };
 	}
 }

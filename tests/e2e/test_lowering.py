@@ -97,6 +97,17 @@ def test_lines_get_their_true_counts(stepper, tmp_path, compiler, flags):
     assert ("scramble" in inlined_names(functions["main"])) == any("lto" in f for f in flags)
 
 
+@pytest.mark.parametrize("compiler", [("clang++-19", "clang++"), ("g++",)], ids=["clang", "gcc"])
+def test_virtual_calls_get_linkage_names_and_vtables(stepper, tmp_path, compiler):
+    binary = tmp_path / "shapes"
+    run(tool(*compiler), "-O1", "-g", FIXTURES / "lines" / "shapes.cpp", "-o", binary)
+    profile = count(stepper, binary)
+    text = convert(profile, "--vtables").stdout
+    assert " 2: 100 _ZNK5Shape5sidesEv:75 _ZNK6Square5sidesEv:25\n" in text
+    assert " 2: vtables _ZTV4Blob:25 _ZTV5Shape:50 _ZTV6Square:25\n" in text
+    assert parse(convert(profile).stdout)["_ZL7cornersPK5Shape"].head == 100
+
+
 def test_the_maximum_rule_agrees_with_llvm_profgen(plain, tmp_path):
     binary, profile = plain
     run(tool("llvm-profgen-19", "llvm-profgen"), f"--binary={binary}", "--use-offset=0",
