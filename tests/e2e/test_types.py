@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, ROOT, clangxx, run, tool
+from support import FIXTURES, ROOT, clangxx, function_named, run, show, tool
 
 SOURCES = FIXTURES / "types"
 Type = namedtuple("Type", "vaddr name symbol")
@@ -143,3 +143,54 @@ def test_go_itabs_are_named(build, types_in, name):
     names = [type.name for type in types_in(build(name)).values()]
     assert names.count("main.Circle") == names.count("*main.Square") == 1
     assert all(names)
+
+
+def mix_of(function):
+    types = [type for site in function["sites"] for type in site.get("types", [])]
+    total = sum(type["count"] for type in types)
+    assert len({type["name"] for type in types}) == len(types)
+    return {type["name"]: 100 * type["count"] / total for type in types}
+
+
+def known_mix(common, rare):
+    return pytest.approx({common: 70, rare: 30}, abs=3)
+
+
+def recorded(record, program, rounds):
+    return show(record(program, rounds, options=("-F", "10000")))
+
+
+@pytest.mark.parametrize("name, strip", [("gcc", False), ("gcc-O0", True), ("gcc-no-pie", True),
+                                         ("gcc-no-rtti", False), ("clang", True)])
+def test_cxx_mixes_come_back(build, record, name, strip):
+    document = recorded(record, stripped(build(name)) if strip else build(name), 12_000_000)
+    module, = [module for module in document["modules"] if module["name"] in ("shapes", "stripped")]
+    functions = {int(function["address"], 16): function for function in module["functions"]}
+    sites = {symbol: functions[extent.start] for symbol, extent in symbols(build(name)).items()
+             if symbol.startswith("call_")}
+    shapes = known_mix("Circle", "ns::Box<int>")
+    mixes = {symbol: mix_of(function) for symbol, function in sites.items()}
+    # At -O0 the loaded slot goes through the stack, where the sampler loses its origin.
+    assert mixes.pop("call_loaded_slot") in ([shapes, {}] if name == "gcc-O0" else [shapes])
+    assert mixes == {
+        "call_plain": shapes, "call_shared_method": shapes, "call_returning_struct": shapes,
+        "call_in_tail": shapes,
+        "call_second_base": known_mix("Badge", LABEL),
+        "call_virtual_base": known_mix("Left", "Diamond"),
+        "call_library": known_mix("Plugin", "Copied"),
+        "call_callback": {}, "call_descriptor": {}, "call_pointer": {}}
+    assert [len(site["targets"]) for site in sites["call_shared_method"]["sites"]] == [1]
+    assert [len(site["targets"]) for site in sites["call_pointer"]["sites"]] == [2]
+
+
+def test_rust_mixes_come_back(build, record):
+    document = recorded(record, build("rust"), 90_000_000)
+    for name in "call_plain", "call_shared_method":
+        assert mix_of(function_named(document, name)) == known_mix("shapes::Circle",
+                                                                   "shapes::Square<u8>")
+
+
+def test_go_mix_comes_back(build, record):
+    document = recorded(record, build("go -ldflags=-s"), 90_000_000)
+    assert mix_of(function_named(document, "main.callPlain")) == known_mix("main.Circle",
+                                                                           "*main.Square")
