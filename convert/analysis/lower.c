@@ -88,18 +88,17 @@ static bool add(const struct lowering *lowering, struct pgs_function *function,
 }
 
 /* A piece that the compiler split off a function: reaching it is no call of that function. */
-static bool is_piece(const char *symbol)
+static bool is_piece(const char *symbol, const char *function)
 {
 	const char *suffix = symbol + pgs_source_name_length(symbol);
-	return strstr(suffix, ".cold") || strstr(suffix, "part.");
+	return strcmp(symbol, function) != 0 &&
+	       (strstr(suffix, ".cold") || strstr(suffix, "part."));
 }
 
 static struct pgs_err *add_tally(struct lowering *lowering, const struct place *place,
-				 enum pgs_kind kind, const char *symbol, uint64_t count)
+				 enum pgs_kind kind, const char *name, uint64_t count)
 {
 	struct pgs_profile *profile = lowering->to->profile;
-	const char *name = pgs_intern_n(&profile->pool, symbol, pgs_source_name_length(symbol));
-	TRY_ALLOC(name);
 	if (!*name || !count)
 		return NULL;
 	struct pgs_element tally = { .offset = place->offset, .kind = kind, .count = count };
@@ -113,15 +112,18 @@ static struct pgs_err *add_target(struct lowering *lowering, const struct place 
 {
 	const struct pgs_frame *frames;
 	size_t n = 0;
-	if (is_piece(target->name))
-		return NULL;
-	/* Of a function's aliases, the debug information has the one that was compiled. */
 	if (target->module == lowering->from)
 		TRY(pgs_debug_info_frames(lowering->info, target->vaddr, &frames, &n));
+	/* Of a function's aliases, the debug information has the one that was compiled. */
+	const char *name = n && frames->declaration_line ?
+				   frames->function :
+				   pgs_intern_n(&lowering->to->profile->pool, target->name,
+						pgs_source_name_length(target->name));
+	TRY_ALLOC(name);
+	if (is_piece(target->name, name))
+		return NULL;
 	*calls = pgs_sat_add(*calls, target->count);
-	bool declared = n && frames->declaration_line;
-	return add_tally(lowering, place, PGS_KIND_TARGET,
-			 declared ? frames->function : target->name, target->count);
+	return add_tally(lowering, place, PGS_KIND_TARGET, name, target->count);
 }
 
 static struct pgs_err *lower_call(struct lowering *lowering, const struct pgs_native_function *code,
@@ -244,7 +246,7 @@ static struct pgs_err *lower_function(struct lowering *lowering,
 	}
 	struct place place;
 	TRY(locate(lowering, code->vaddr, &place));
-	if (place.function && !is_piece(code->name))
+	if (place.function && !is_piece(code->name, place.outermost->key.name))
 		TRY_ALLOC(add(lowering, place.outermost, entry));
 	return pgs_count_lines(lowering->by_maximum ? NULL : code, &lowering->sightings,
 			       lowering->layer);
@@ -272,7 +274,7 @@ static struct pgs_err *lower_coverage(struct lowering *lowering, const struct pg
 	lowering->layer = watched->layer;
 	lowering->stack[0].name = NULL;
 	TRY(locate(lowering, watched->offset, &place));
-	if (!symbol || !place.function || is_piece(symbol->name))
+	if (!symbol || !place.function || is_piece(symbol->name, place.outermost->key.name))
 		return NULL;
 	TRY_ALLOC(add(lowering, place.outermost,
 		      (struct pgs_element){ .kind = PGS_KIND_COVERAGE, .count = watched->count }));

@@ -23,7 +23,7 @@ struct unit {
 	struct pgs_scopes scopes;
 	Dwarf_CU *split;
 	enum pgs_discriminator_form form;
-	bool gcc;
+	bool gcc, go;
 };
 
 struct line_table_entry {
@@ -219,7 +219,8 @@ static struct pgs_err *line_table_of(struct pgs_debug_info *info, Dwarf_CU *cu,
 static void note_compiler(struct pgs_debug_info *info, struct unit *unit, const char *producer)
 {
 	unit->gcc = pgs_starts_with(producer, "GNU ");
-	if (unit->gcc || pgs_starts_with(producer, "Go "))
+	unit->go = pgs_starts_with(producer, "Go ");
+	if (unit->gcc || unit->go)
 		return;
 	unit->form =
 		info->flow_sensitive ? PGS_DISCRIMINATOR_FLOW_SENSITIVE : PGS_DISCRIMINATOR_LLVM;
@@ -280,7 +281,9 @@ static struct pgs_err *read_details(struct pgs_debug_info *info, const struct un
 		name = symbol && pgs_starts_with(symbol->name, "_Z") ? symbol->name : NULL;
 	}
 	name = name ?: text_of(die, DW_AT_name) ?: "";
-	TRY_ALLOC(details.function = pgs_intern_n(&info->pool, name, pgs_source_name_length(name)));
+	/* In Go, main.cold is a function of its own. */
+	size_t length = unit->go ? strlen(name) : pgs_source_name_length(name);
+	TRY_ALLOC(details.function = pgs_intern_n(&info->pool, name, length));
 	details.declaration_line = (uint32_t)number_of(die, DW_AT_decl_line);
 	TRY(file_of(info, unit, die, DW_AT_decl_file, &details.declaration_file));
 	if (scope->parent != PGS_NO_SCOPE) {

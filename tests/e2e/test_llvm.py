@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from llvm_profiles import parse
 from support import FIXTURES, PROFILING_FLAGS, clang, pgoscope, run, tool
 
 LINES = FIXTURES / "lines" / "lines.c"
@@ -126,3 +127,19 @@ def test_convert_names_the_formats_and_the_flags_to_build_with(tmp_path):
     assert "llvm-extbinary" in pgoscope("convert", "--to", "icc", status=2).stderr
     done = pgoscope("convert", "-t", "llvm", "-o", "a b", "-", input=PROFILE, cwd=tmp_path)
     assert "-fprofile-sample-use='a b'" in done.stderr
+
+
+def test_a_recording_brings_ratios_and_targets_to_clang(record, tmp_path):
+    binary, profile = tmp_path / "lines", tmp_path / "lines.prof"
+    run(clang(), *PROFILING_FLAGS, LINES, LINES.with_name("other.c"), "-o", binary)
+    recording = record(binary, 30_000_000)
+    # The recording must outlive a rebuild.
+    run(clang(), "-O1", LINES, LINES.with_name("other.c"), "-o", binary)
+    pgoscope("convert", "--to", "llvm", "-o", profile, recording)
+    step = parse(profile.read_text())["step"]
+    calls = step.calls()
+    assert calls["inc"] / (calls["inc"] + calls["dbl"]) == pytest.approx(0.75, abs=0.04)
+    assert step.lines[3, 0] / step.lines[6, 0] == pytest.approx(0.1, abs=0.03)
+    done = compile_with(clang(), profile, "-fsample-profile-use-profi")
+    assert "Promote indirect call to inc" in done.stderr
+    assert pytest.approx(0.1, abs=0.03) in branch_ratios(done.stdout)

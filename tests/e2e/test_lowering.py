@@ -108,6 +108,16 @@ def test_virtual_calls_get_linkage_names_and_vtables(stepper, tmp_path, compiler
     assert parse(convert(profile).stdout)["_ZL7cornersPK5Shape"].head == 100
 
 
+def test_clones_and_cold_parts_count_under_their_function(stepper, tmp_path):
+    binary = tmp_path / "pieces"
+    run(tool("gcc"), "-O3", "-g", FIXTURES / "lines" / "pieces.c", "-o", binary)
+    assert re.search(r"work\.constprop\.\d+\.cold", run("nm", binary).stdout)
+    functions = parse(convert(count(stepper, binary)).stdout)
+    assert sorted(functions) == ["main", "rarely", "work"]
+    assert functions["work"].head == functions["main"].calls()["work"] == 100
+    assert functions["work"].calls() == {"rarely": 10}
+
+
 def test_the_maximum_rule_agrees_with_llvm_profgen(plain, tmp_path):
     binary, profile = plain
     run(tool("llvm-profgen-19", "llvm-profgen"), f"--binary={binary}", "--use-offset=0",
