@@ -19,6 +19,7 @@ COMPILE = [llvm_tool("clang++"), "-std=c++17", "-O2", "-g", "-fdebug-info-for-pr
 EVENTS = 400_000
 TRAINING_PASSES = 4
 ROUNDS = 5
+RATE_HZ = 4000  # the default suits minutes of production, and this run lasts seconds
 
 
 def web_request(dice):
@@ -69,7 +70,7 @@ def step(title, *command):
 def record(command):
     sudo = ["sudo"] if not may_load_bpf() and shutil.which("sudo") else []
     step("Record it on web requests" + (" (loading BPF needs root)" if sudo else ""),
-         *sudo, PGOSCOPE, "record", "-o", "alerts.pgs", "--", *command)
+         *sudo, PGOSCOPE, "record", "-F", RATE_HZ, "-o", "alerts.pgs", "--", *command)
     if sudo:
         run(*sudo, "chown", f"{os.getuid()}:{os.getgid()}", "alerts.pgs")
 
