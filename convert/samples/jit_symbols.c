@@ -1,0 +1,216 @@
+#include "samples/jit_symbols.h"
+
+#include "base/byte_order.h"
+#include "base/text.h"
+
+#define DUMP_MAGIC 0x4A695444
+#define DUMP_HEADER_BYTES 40
+#define MAX_HEADER_BYTES 4096
+#define DUMP_CPU_TICKS 1
+#define RECORD_HEADER_BYTES 16
+#define MAX_RECORD_BYTES ((size_t)64 << 20)
+
+enum { RECORD_LOAD, RECORD_MOVE };
+
+struct pgs_jit_method {
+	uint64_t time_ns, start, size;
+	const char *name;
+	const uint8_t *code; /* NULL from a perf map */
+	struct pgs_function *function; /* in the profile last asked for */
+};
+
+struct indexed_method {
+	uint64_t index;
+	const struct pgs_jit_method *method;
+};
+
+struct dump {
+	struct pgs_jit_symbols *jit;
+	struct pgs_table by_index;
+	bool big_endian, timed;
+};
+
+void pgs_jit_fini(struct pgs_jit_symbols *jit)
+{
+	pgs_vec_fini(&jit->methods);
+	pgs_space_fini(&jit->space);
+	pgs_pool_fini(&jit->pool);
+	*jit = (struct pgs_jit_symbols){ 0 };
+}
+
+static const struct pgs_jit_method *add_method(struct pgs_jit_symbols *jit,
+					       const struct pgs_jit_method *like)
+{
+	struct pgs_jit_method *method =
+		like->name ? pgs_pool_copy(&jit->pool, like, sizeof(*like)) : NULL;
+	return method && pgs_vec_push(&jit->methods, method) ? method : NULL;
+}
+
+static bool scan_field(const char **text, uint64_t *out)
+{
+	if (pgs_starts_with(*text, "0x"))
+		*text += 2;
+	if (!pgs_scan_u64(text, 16, out))
+		return false;
+	size_t blanks = strspn(*text, " \t");
+	*text += blanks;
+	return blanks;
+}
+
+struct pgs_err *pgs_jit_read_map(struct pgs_jit_symbols *jit, struct pgs_input *in)
+{
+	for (;;) {
+		char *line;
+		TRY(pgs_input_line(in, &line));
+		if (!line || pgs_input_line_unterminated(in))
+			return NULL;
+		struct pgs_jit_method method = { 0 };
+		const char *text = line;
+		if (!scan_field(&text, &method.start) || !scan_field(&text, &method.size) || !*text)
+			continue;
+		method.name = pgs_intern(&jit->pool, text);
+		TRY_ALLOC(add_method(jit, &method));
+	}
+}
+
+static uint64_t field(const struct dump *dump, struct pgs_cursor *c, size_t bytes)
+{
+	return pgs_ordered(c, bytes, dump->big_endian);
+}
+
+static struct pgs_err *read_load(struct dump *dump, struct pgs_cursor *body, uint64_t time_ns)
+{
+	struct pgs_jit_method method = { .time_ns = time_ns };
+	method.start = field(dump, body, 8);
+	method.size = field(dump, body, 8);
+	uint64_t index = field(dump, body, 8);
+	method.name = pgs_intern(&dump->jit->pool, pgs_cstring(body));
+	TRY(pgs_cursor_check(body, "a method's record"));
+	const uint8_t *code = pgs_take(body, method.size);
+	if (code && method.size)
+		TRY_ALLOC(method.code = pgs_pool_copy(&dump->jit->pool, code, method.size));
+	struct indexed_method *entry = pgs_table_put(&dump->by_index, &index);
+	TRY_ALLOC(entry && (entry->method = add_method(dump->jit, &method)));
+	return NULL;
+}
+
+static struct pgs_err *read_move(struct dump *dump, struct pgs_cursor *body, uint64_t time_ns)
+{
+	pgs_take(body, 8); /* the old address */
+	uint64_t start = field(dump, body, 8);
+	pgs_take(body, 8); /* the size, which cannot change */
+	uint64_t index = field(dump, body, 8);
+	TRY(pgs_cursor_check(body, "the record of a move"));
+	const struct indexed_method *entry = pgs_table_find(&dump->by_index, &index);
+	if (!entry)
+		return NULL;
+	struct pgs_jit_method moved = *entry->method;
+	moved.time_ns = time_ns;
+	moved.start = start;
+	TRY_ALLOC(add_method(dump->jit, &moved));
+	return NULL;
+}
+
+static struct pgs_err *read_records(struct dump *dump, struct pgs_input *in)
+{
+	for (;;) {
+		struct pgs_cursor c;
+		TRY(pgs_input_peek(in, RECORD_HEADER_BYTES, &c));
+		uint64_t id = field(dump, &c, 4), size = field(dump, &c, 4);
+		uint64_t time_ns = field(dump, &c, 8);
+		/* A runtime that writes through a mapping leaves zeros after its last record. */
+		if (c.overrun || !size)
+			return NULL;
+		if (size < RECORD_HEADER_BYTES || size > MAX_RECORD_BYTES)
+			return pgs_errf(PGS_EFORMAT, "a record has an impossible size");
+		TRY(pgs_input_peek(in, size, &c));
+		struct pgs_cursor body = pgs_subcursor(&c, size);
+		if (body.overrun)
+			return NULL;
+		pgs_take(&body, RECORD_HEADER_BYTES + 16); /* and the pid, the tid and the vma */
+		if (id == RECORD_LOAD)
+			TRY(read_load(dump, &body, dump->timed ? time_ns : 0));
+		else if (id == RECORD_MOVE)
+			TRY(read_move(dump, &body, dump->timed ? time_ns : 0));
+		pgs_input_consume(in, size);
+	}
+}
+
+struct pgs_err *pgs_jit_read_dump(struct pgs_jit_symbols *jit, struct pgs_input *in, bool timed)
+{
+	struct pgs_cursor c;
+	TRY(pgs_input_peek(in, MAX_HEADER_BYTES, &c));
+	uint32_t magic = pgs_le32(&c);
+	struct dump dump = { .jit = jit,
+			     .by_index = PGS_TABLE(struct indexed_method, method),
+			     .big_endian = magic == __builtin_bswap32(DUMP_MAGIC) };
+	pgs_take(&c, 4); /* the version */
+	uint64_t size = field(&dump, &c, 4);
+	pgs_take(&c, 20); /* machine, padding, pid and time */
+	dump.timed = !(field(&dump, &c, 8) & DUMP_CPU_TICKS) && timed;
+	if ((magic != DUMP_MAGIC && !dump.big_endian) || size < DUMP_HEADER_BYTES || size > c.size)
+		return pgs_errf(PGS_EFORMAT, "not a jitdump file");
+	pgs_input_consume(in, size);
+	struct pgs_err *err = read_records(&dump, in);
+	pgs_table_fini(&dump.by_index);
+	return err;
+}
+
+bool pgs_jit_advance(struct pgs_jit_symbols *jit, uint64_t time_ns, bool *changed)
+{
+	while (jit->placed < jit->methods.n && jit->methods.at[jit->placed]->time_ns <= time_ns) {
+		struct pgs_jit_method *method = jit->methods.at[jit->placed++];
+		struct pgs_mapping mapping = { .start = method->start,
+					       .end = pgs_sat_add(method->start, method->size),
+					       .file = method };
+		*changed = true;
+		if (!pgs_space_map(&jit->space, &mapping))
+			return false;
+	}
+	return true;
+}
+
+/* The hash keeps apart the versions that a runtime compiles under one name. */
+static struct pgs_function *function_of(const struct pgs_jit_method *method,
+					struct pgs_profile *profile)
+{
+	struct pgs_function_key key = {
+		.module =
+			pgs_profile_module(profile, &(struct pgs_module){ .name = PGS_JIT_MODULE }),
+		.name = method->name,
+		.hash = method->code ? pgs_hash(method->code, method->size) : method->size,
+	};
+	struct pgs_function *function = key.module ? pgs_profile_function(&key) : NULL;
+	if (!function)
+		return NULL;
+	function->size = method->size;
+	if (!method->code || function->code.size)
+		return function;
+	const uint8_t *code = pgs_pool_copy(&profile->pool, method->code, method->size);
+	function->code = (struct pgs_bytes){ code, code ? method->size : 0 };
+	return code ? function : NULL;
+}
+
+bool pgs_jit_locate(struct pgs_jit_symbols *jit, struct pgs_profile *profile,
+		    struct pgs_run_addr address, struct pgs_place *out)
+{
+	const struct pgs_mapping *mapping = pgs_space_find(&jit->space, address);
+	if (!mapping)
+		return true;
+	struct pgs_jit_method *method = mapping->file;
+	if (!method->function || method->function->key.module->profile != profile)
+		method->function = function_of(method, profile);
+	*out = (struct pgs_place){ method->function, pgs_mapping_file_off(mapping, address) };
+	return method->function;
+}
+
+bool pgs_jit_is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/memfd:", "/dev/zero", "/anon_hugepage",
+						"/SYSV",  "[anon",   "[heap",	  "[stack" };
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (pgs_starts_with(path, prefixes[i]))
+			return true;
+	}
+	return !*path;
+}
