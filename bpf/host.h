@@ -19,7 +19,10 @@
 #define PGS_ROLLED _Pragma("clang loop unroll(disable)")
 /* Keeps the compiler from dropping or moving a mask that only the verifier needs. */
 #define pgs_opaque(variable) __asm__ volatile("" : "+r"(variable))
+/* Hides where a value came from, so that the compiler neither hoists nor regroups its uses. */
+#define pgs_fresh(variable) __asm__("" : "+r"(variable))
 #else
+#define pgs_fresh(variable) ((void)0)
 #define PGS_OUTLINE static __attribute__((noinline))
 #define PGS_ROLLED
 #define pgs_opaque(variable) ((void)0)
@@ -32,12 +35,27 @@ PGS_INLINE const struct pgs_range *host_range(struct pgs_machine *m, __u32 index
 /* Copies a line of the sampled process. Nonzero if it cannot be read. */
 PGS_INLINE long host_read(struct pgs_machine *m, struct pgs_line *line, __u64 address);
 
+/*
+ * Element `index` of one of the machine's arrays. BPF has ten registers and no indexed addressing;
+ * this form leaves the array's offset to the load or store, and keeps no pointer to it alive.
+ */
+#ifdef __bpf__
+#define AT(m, array, index)                                                     \
+	(*({                                                                    \
+		char *shifted_ = (char *)(m) + (index) * sizeof((m)->array[0]); \
+		pgs_fresh(shifted_);                                            \
+		((struct pgs_machine *)shifted_)->array;                        \
+	}))
+#else
+#define AT(m, array, index) ((m)->array[index])
+#endif
+
 /* value & mask, in a form that the verifier can follow. */
 PGS_INLINE __u64 bounded(__u64 value, __u64 mask)
 {
-	pgs_opaque(value);
+	pgs_fresh(value);
 	value &= mask;
-	pgs_opaque(value);
+	pgs_fresh(value);
 	return value;
 }
 
@@ -45,7 +63,7 @@ PGS_INLINE __u64 bounded(__u64 value, __u64 mask)
 PGS_INLINE __u64 is_nonzero(__u64 value)
 {
 	__u64 negated = -value;
-	pgs_opaque(negated);
+	pgs_fresh(negated);
 	return (value | negated) >> 63;
 }
 
@@ -59,10 +77,10 @@ PGS_INLINE __u64 sign_extend(__u64 value, __u32 cut)
 	return (__u64)((__s64)(value << cut) >> cut);
 }
 
-PGS_INLINE void set_reg(struct pgs_machine *m, __u8 reg, __u64 value, __u8 unknown)
+PGS_INLINE void set_reg(struct pgs_machine *m, __u64 reg, __u64 value, __u64 unknown)
 {
-	m->regs[reg] = value;
-	m->unknown[reg] = unknown;
+	AT(m, regs, reg) = value;
+	AT(m, unknown, reg) = (__u8)unknown;
 }
 
 PGS_INLINE void update_flags(struct pgs_machine *m, const struct pgs_uop *uop, __u32 computed,

@@ -9,7 +9,7 @@
 #include "bpf/memory.h"
 #include "bpf/rare_ops.h"
 
-#define PGS_CHUNK_STEPS 32
+#define PGS_CHUNK_STEPS 64
 #define PGS_MAX_CHUNKS 512
 
 /* Not an ending: the chunk stops because m->pc may be on another page. */
@@ -17,27 +17,35 @@
 
 PGS_INLINE void add_event(struct pgs_machine *m, __u32 from, __u32 to)
 {
-	__u64 count = m->trace.event_count;
-	m->trace.events[bounded(count, PGS_MAX_EVENTS - 1)] = (struct pgs_event){ from, to };
-	m->trace.event_count = (__u16)(count + 1);
+	__u64 count = m->event_count;
+	m->event_count = (__u32)count + 1;
+	AT(m, trace.events, bounded(count, PGS_MAX_EVENTS - 1)) = (struct pgs_event){ from, to };
 }
 
 /* Only a place in a mapped file leaves the kernel here; user space checks that it is a type. */
-PGS_OUTLINE int jump_indirectly(struct pgs_machine *m, __u32 from, __u32 reg, __u32 typed)
+PGS_OUTLINE int note_type(struct pgs_machine *m, __u64 base)
 {
-	if (!m)
+	if (m && find_object(m, base))
+		add_event(m, PGS_EVENT_TYPE | m->found.object, (__u32)(base - m->found.base));
+	return 0;
+}
+
+PGS_INLINE struct pgs_origin *origin_of(struct pgs_machine *m, __u64 reg)
+{
+	return &AT(m, origins, bounded(reg, PGS_REG_EXTRA - 1));
+}
+
+PGS_INLINE int jump_indirectly(struct pgs_machine *m, const struct pgs_uop *uop, __u32 from)
+{
+	if (AT(m, unknown, uop->a))
 		return PGS_END_UNKNOWN_TARGET;
-	reg = (__u32)bounded(reg, PGS_REG_NR - 1);
-	if (m->unknown[reg])
-		return PGS_END_UNKNOWN_TARGET;
-	__u64 address = m->regs[reg];
-	int end = go_to_address(m, address);
+	__u64 address = AT(m, regs, uop->a);
+	m->pc = recent_pc(m, address);
+	int end = pgs_likely(m->pc) ? PGS_END_NONE : go_to_address(m, address);
 	if (end)
 		return end;
-	const struct pgs_origin *origin = &m->origins[reg];
-	if (typed && origin->value == address && find_object(m, origin->base))
-		add_event(m, PGS_EVENT_TYPE | m->found.object,
-			  (__u32)(origin->base - m->found.base));
+	if (uop->typed && origin_of(m, uop->a)->value == address)
+		note_type(m, origin_of(m, uop->a)->base);
 	add_event(m, from, m->pc);
 	return PGS_END_NONE;
 }
@@ -48,42 +56,46 @@ PGS_INLINE __u32 holds(const struct pgs_machine *m, const struct pgs_uop *uop)
 }
 
 PGS_INLINE int run_load(struct pgs_machine *m, const struct pgs_uop *uop, __u64 x, __u64 y,
-			__u8 unknown)
+			__u64 unknown)
 {
 	__u64 address = x + y, slot = slot_of(address), value = 0;
-	__u32 cut = uop->cut;
-	m->regs[uop->writeback] = x + (__u64)(__s64)uop->step;
-	if (pgs_likely(!unknown && is_at_hand(m, slot, address, cut))) {
-		value = read_at_hand(m, slot, address, cut, &unknown);
-	} else if (!unknown) {
-		int end = load_slowly(m, address, cut);
+	AT(m, regs, uop->writeback) = x + (__u64)(__s64)uop->step;
+	origin_of(m, uop->dst)->base = x;
+	if (pgs_unlikely(unknown)) {
+		/* The value stays unknown. */
+	} else if (pgs_likely(is_at_hand(m, slot, address, uop->cut)) ||
+		   fetch_quickly(m, slot, address, uop->cut)) {
+		value = read_at_hand(m, slot, address, uop->cut, &unknown);
+	} else {
+		int end = load_slowly(m, address, uop->cut);
 		if (end)
 			return end;
 		value = m->loaded;
-		unknown = (__u8)m->loaded_unknown;
+		unknown = m->loaded_unknown;
 	}
-	value = cut_to(sign_extend(value, cut), uop->result_cut);
-	m->origins[uop->dst] = (struct pgs_origin){ value, x };
+	value = cut_to(sign_extend(value, uop->cut), uop->result_cut);
+	origin_of(m, uop->dst)->value = value;
 	set_reg(m, uop->dst, value, unknown);
 	return PGS_END_NONE;
 }
 
 PGS_INLINE int run_store(struct pgs_machine *m, const struct pgs_uop *uop, __u64 x, __u64 y,
-			 __u8 unknown)
+			 __u64 unknown)
 {
 	if (pgs_unlikely(unknown))
 		return PGS_END_UNKNOWN_STORE;
-	__u64 address = x + y, slot = slot_of(address), value = m->regs[uop->dst];
-	m->regs[uop->writeback] = x + (__u64)(__s64)uop->step;
-	if (pgs_unlikely(!is_at_hand(m, slot, address, uop->cut)))
-		return store_slowly(m, address, uop->cut, value, m->unknown[uop->dst]);
-	write_at_hand(m, slot, address, uop->cut, value, m->unknown[uop->dst]);
+	__u64 address = x + y, slot = slot_of(address), value = AT(m, regs, uop->dst);
+	AT(m, regs, uop->writeback) = x + (__u64)(__s64)uop->step;
+	if (!pgs_likely(is_at_hand(m, slot, address, uop->cut)) &&
+	    !fetch_quickly(m, slot, address, uop->cut))
+		return store_slowly(m, address, uop->cut, value, AT(m, unknown, uop->dst));
+	write_at_hand(m, slot, address, uop->cut, value, AT(m, unknown, uop->dst));
 	return PGS_END_NONE;
 }
 
 /* Works on operands shifted to the top of the word, so that one formula serves every width. */
 PGS_INLINE void run_with_flags(struct pgs_machine *m, const struct pgs_uop *uop, __u32 op, __u64 x,
-			       __u64 y, __u8 unknown)
+			       __u64 y, __u64 unknown)
 {
 	__u64 result, carry = 0, overflow = 0;
 	x <<= uop->cut;
@@ -103,11 +115,11 @@ PGS_INLINE void run_with_flags(struct pgs_machine *m, const struct pgs_uop *uop,
 	update_flags(m, uop,
 		     sign_and_zero(result) |
 			     (__u32)((carry >> 63) * PGS_FLAG_C | (overflow >> 63) * PGS_FLAG_V),
-		     unknown);
+		     (__u32)unknown);
 }
 
 PGS_INLINE void run_plain(struct pgs_machine *m, const struct pgs_uop *uop, __u32 op, __u64 x,
-			  __u64 y, __u8 unknown)
+			  __u64 y, __u64 unknown)
 {
 	__u32 cut = uop->cut;
 	switch (op) {
@@ -139,8 +151,8 @@ PGS_INLINE void run_plain(struct pgs_machine *m, const struct pgs_uop *uop, __u3
 	case PGS_OP_SELECT: {
 		__u64 chosen =
 			bounded(uop->b ^ ((uop->a ^ uop->b) & -holds(m, uop)), PGS_REG_NR - 1);
-		x = m->regs[chosen];
-		unknown = (__u8)(m->unknown[chosen] | (m->unknown_flags & uop->needs));
+		x = AT(m, regs, chosen);
+		unknown = AT(m, unknown, chosen) | (m->unknown_flags & uop->needs);
 		break;
 	}
 	case PGS_OP_INSERT:
@@ -152,7 +164,7 @@ PGS_INLINE void run_plain(struct pgs_machine *m, const struct pgs_uop *uop, __u3
 		unknown = 0;
 		break;
 	default:
-		update_flags(m, uop, (__u32)(x + y), unknown);
+		update_flags(m, uop, (__u32)(x + y), (__u32)unknown);
 		return;
 	}
 	set_reg(m, uop->dst, cut_to(x, cut), unknown);
@@ -162,7 +174,7 @@ PGS_INLINE void run_plain(struct pgs_machine *m, const struct pgs_uop *uop, __u3
 PGS_INLINE int run_far(struct pgs_machine *m, const struct pgs_uop *uop, __u32 op, __u32 pc)
 {
 	if (op == PGS_OP_INDIRECT)
-		return jump_indirectly(m, pc, uop->a, uop->typed);
+		return jump_indirectly(m, uop, pc);
 	if (op == PGS_OP_LOOKUP)
 		return go_to_address(m, m->running.base + (__u64)(__s64)uop->imm);
 	m->pc = pc + 1;
@@ -170,21 +182,37 @@ PGS_INLINE int run_far(struct pgs_machine *m, const struct pgs_uop *uop, __u32 o
 		return run_rare(m, uop);
 	if (op == PGS_OP_GOTO)
 		m->pc = uop->target;
-	else if (m->unknown[uop->a])
+	else if (AT(m, unknown, uop->a))
 		return PGS_END_UNKNOWN_BRANCH;
-	else if (!cut_to(m->regs[uop->a], uop->cut))
+	else if (!cut_to(AT(m, regs, uop->a), uop->cut))
 		m->pc = pc + uop->target;
 	return PGS_END_NONE;
 }
 
-/* Runs the micro-op at *pc and moves *pc on, unless the trace ends there. */
-PGS_INLINE int step(struct pgs_machine *m, const struct pgs_uop_page *page, __u32 *pc)
+/* Runs one micro-op, and moves *pc on unless the trace ends there. */
+PGS_INLINE int step(struct pgs_machine *m, const struct pgs_uop_page *page, __u64 *pc)
 {
 	const struct pgs_uop *uop = &page->uops[bounded(*pc, PGS_PAGE_UOPS - 1)];
-	__u32 op = uop->op, next = *pc + 1;
-	__u64 x = m->regs[uop->a], y = (m->regs[uop->b] << uop->scale) + (__u64)(__s64)uop->imm;
-	__u8 unknown = m->unknown[uop->a] | m->unknown[uop->b];
+	__u32 op = uop->op;
+	if (op == PGS_OP_BRANCH || op == PGS_OP_JUMP) {
+		if (pgs_unlikely(m->unknown_flags & uop->needs))
+			return PGS_END_UNKNOWN_BRANCH;
+		/* The event is written either way, and kept if the branch is taken. */
+		__u64 taken = holds(m, uop), count = m->event_count;
+		AT(m, trace.events, bounded(count, PGS_MAX_EVENTS - 1)) =
+			(struct pgs_event){ (__u32)*pc, uop->target };
+		m->event_count = (__u32)(count + taken);
+		taken = -taken;
+		pgs_fresh(taken);
+		*pc += 1;
+		*pc ^= (*pc ^ uop->target) & taken;
+		return PGS_END_NONE;
+	}
+	__u64 x = AT(m, regs, uop->a);
+	__u64 y = (AT(m, regs, uop->b) << uop->scale) + (__u64)(__s64)uop->imm;
+	__u64 unknown = AT(m, unknown, uop->a) | AT(m, unknown, uop->b);
 	int end = PGS_END_NONE;
+	pgs_opaque(op);
 	if (op <= PGS_OP_STORE) {
 		if (op == PGS_OP_ADD)
 			set_reg(m, uop->dst, cut_to(x + y, uop->cut), unknown);
@@ -195,40 +223,33 @@ PGS_INLINE int step(struct pgs_machine *m, const struct pgs_uop_page *page, __u3
 		else
 			end = uop->aux && uop->aux < PGS_END_NR ? (int)uop->aux :
 								  PGS_END_UNMODELLED;
-	} else if (op <= PGS_OP_JUMP) {
-		/* A jump is a branch that needs no flags and always holds. */
-		if (pgs_unlikely(m->unknown_flags & uop->needs))
-			return PGS_END_UNKNOWN_BRANCH;
-		if (holds(m, uop)) {
-			next = uop->target;
-			add_event(m, *pc, next);
-		}
 	} else if (op <= PGS_OP_ADD_FLAGS) {
 		run_with_flags(m, uop, op, x, y, unknown);
 	} else if (op <= PGS_OP_SET_FLAGS) {
 		run_plain(m, uop, op, x, y, unknown);
 	} else {
-		end = run_far(m, uop, op, *pc);
+		end = run_far(m, uop, op, (__u32)*pc);
 		if (end)
 			return end;
-		next = m->pc;
-		end = (next ^ *pc) >> PGS_PAGE_BITS ? LEAVE_PAGE : PGS_END_NONE;
-		*pc = next;
+		end = (m->pc ^ *pc) >> PGS_PAGE_BITS ? LEAVE_PAGE : PGS_END_NONE;
+		*pc = m->pc;
 		return end;
 	}
-	if (!end)
-		*pc = next;
-	return end;
+	if (pgs_unlikely(end))
+		return end;
+	*pc += 1;
+	return PGS_END_NONE;
 }
 
 PGS_OUTLINE int run_chunk(struct pgs_machine *m)
 {
 	if (!m)
 		return PGS_END_TRAP;
-	__u32 pc = m->pc, steps = 0;
-	const struct pgs_uop_page *page = host_page(m, pc >> PGS_PAGE_BITS);
+	const struct pgs_uop_page *page = host_page(m, m->pc >> PGS_PAGE_BITS);
 	if (!page)
 		return PGS_END_TRAP;
+	__u64 pc = m->pc;
+	__u32 steps = 0;
 	int end = PGS_END_NONE;
 	PGS_ROLLED
 	for (; steps < PGS_CHUNK_STEPS; steps++) {
@@ -236,7 +257,7 @@ PGS_OUTLINE int run_chunk(struct pgs_machine *m)
 		if (end)
 			break;
 	}
-	m->pc = pc;
+	m->pc = (__u32)pc;
 	m->trace.steps += steps;
 	return end == LEAVE_PAGE ? PGS_END_NONE : end;
 }
@@ -257,7 +278,7 @@ PGS_OUTLINE int pgs_machine_reset(struct pgs_machine *m)
 	m->unknown_flags = PGS_FLAGS_ALL;
 	m->running.end = 0;
 	m->trace.steps = 0;
-	m->trace.event_count = 0;
+	m->event_count = 0;
 	return forget_memory(m);
 }
 
@@ -266,16 +287,18 @@ PGS_OUTLINE int pgs_machine_run(struct pgs_machine *m, __u64 ip, __u32 budget)
 {
 	if (!m)
 		return 0;
+	span_devices(m);
 	int end = go_to_address(m, ip);
 	m->trace.started = !end;
 	m->trace.first_pc = m->pc;
 	PGS_ROLLED
 	for (int i = 0; i < PGS_MAX_CHUNKS && !end; i++) {
 		if (m->trace.steps >= budget ||
-		    m->trace.event_count > PGS_MAX_EVENTS - 2 * PGS_CHUNK_STEPS)
+		    m->event_count > PGS_MAX_EVENTS - 2 * PGS_CHUNK_STEPS)
 			break;
 		end = run_chunk(m);
 	}
+	m->trace.event_count = (__u16)m->event_count;
 	m->trace.last_pc = m->pc;
 	m->trace.end = (__u8)(end ? end : PGS_END_BUDGET);
 	return 0;

@@ -81,11 +81,15 @@ PGS_INLINE void look_ahead(struct pgs_machine *m, struct bpf_perf_event_data *ct
 	m->sample.budget = control.budget;
 	m->sample.layout = 0;
 	m->trace.started = 0;
+	m->trace.event_count = 0;
 	m->trace.end = PGS_END_UNMAPPED;
 	pgs_machine_reset(m);
 	const struct pgs_published *published = bpf_map_lookup_elem(&processes, &m->sample.pid);
 	if (!published || m->sample.generation & 1 || !take_registers(m, ctx))
 		return;
+	if (m->generation != m->sample.generation)
+		forget_targets(m);
+	m->generation = m->sample.generation;
 	m->process = published->process;
 	m->sample.layout = published->layout;
 	m->bucket_mask = bucket_mask;

@@ -6,6 +6,7 @@
 #define PGS_LINE_BYTES 64
 #define PGS_LINES 256
 #define PGS_SPILLED_LINES 32
+#define PGS_RECENT_TARGETS 1024
 
 struct pgs_line_state {
 	__u64 tag; /* the line's address, with the trace's stamp in the low bits */
@@ -45,10 +46,14 @@ struct pgs_machine {
 	__u64 stamp;
 	__u32 spilled_count, loaded_unknown;
 	__u64 loaded; /* with loaded_unknown, the result of a slow load */
+	__u64 devices_start, devices_size; /* spans all of the process's devices */
+	__u32 event_count, generation;
 	struct pgs_process process;
 	struct pgs_range running; /* the code range that pc is in */
 	struct pgs_range found; /* the result of a range search */
-	struct pgs_origin origins[PGS_REG_NR];
+	struct pgs_origin origins[PGS_REG_EXTRA];
+	/* Index entries that were used lately. The index itself is too large to stay in a cache. */
+	__u64 recent[PGS_RECENT_TARGETS];
 	struct pgs_line_state states[PGS_LINES];
 	__u8 dirty[PGS_LINES];
 	/* One more, because the last bytes of a line are reached through a whole word. */

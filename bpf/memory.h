@@ -12,7 +12,12 @@ typedef __u64 aliased_word __attribute__((may_alias));
 typedef __u64 aliased_word __attribute__((aligned(1), may_alias));
 #endif
 
-#define WORD_AT(m, byte) (*(aliased_word *)((char *)(m)->lines + (byte)))
+PGS_INLINE aliased_word *word_at(struct pgs_machine *m, __u64 byte)
+{
+	char *shifted = (char *)m + byte;
+	pgs_fresh(shifted);
+	return (aliased_word *)(shifted + __builtin_offsetof(struct pgs_machine, lines));
+}
 
 /* Neighbouring lines never share a slot, so the tag of an access's last byte checks both ends. */
 PGS_INLINE __u64 slot_of(__u64 address)
@@ -25,29 +30,64 @@ PGS_INLINE __u64 tag_of(const struct pgs_machine *m, __u64 address)
 	return (address & ~LINE_MASK) | m->stamp;
 }
 
-PGS_INLINE int is_at_hand(const struct pgs_machine *m, __u64 slot, __u64 address, __u32 cut)
+PGS_INLINE int is_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut)
 {
-	return m->states[slot].tag == tag_of(m, address + 7 - cut / 8);
+	return AT(m, states, slot).tag == tag_of(m, address + 7 - cut / 8);
 }
 
 /* Bits above the access's width are garbage. */
-PGS_INLINE __u64 read_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u32 cut,
-			      __u8 *unknown)
+PGS_INLINE __u64 read_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut,
+			      __u64 *unknown)
 {
 	__u64 within = address & LINE_MASK;
-	*unknown = (__u8)(m->states[slot].unknown >> within & 0xffU >> cut / 8);
-	return WORD_AT(m, slot * PGS_LINE_BYTES + within);
+	*unknown = AT(m, states, slot).unknown >> within & 0xffULL >> cut / 8;
+	return *word_at(m, slot * PGS_LINE_BYTES + within);
 }
 
-PGS_INLINE void write_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u32 cut,
+PGS_INLINE void write_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut,
 			      __u64 value, __u64 unknown)
 {
-	__u64 within = address & LINE_MASK, byte = slot * PGS_LINE_BYTES + within;
-	__u64 bytes = (__u64)(0xffU >> cut / 8) << within;
-	__u64 spoiled = (__u64)((__s64)-unknown >> 63);
-	WORD_AT(m, byte) ^= (WORD_AT(m, byte) ^ value) & ~0ULL >> cut;
-	m->states[slot].unknown ^= (m->states[slot].unknown ^ spoiled) & bytes;
-	m->dirty[slot] = 1;
+	__u64 within = address & LINE_MASK;
+	aliased_word *word = word_at(m, slot * PGS_LINE_BYTES + within);
+	*word ^= (*word ^ value) & ~0ULL >> cut;
+	struct pgs_line_state *state = &AT(m, states, slot);
+	if (pgs_unlikely(unknown | state->unknown)) {
+		__u64 bytes = 0xffULL >> cut / 8 << within;
+		state->unknown = unknown ? state->unknown | bytes : state->unknown & ~bytes;
+	}
+	AT(m, dirty, slot) = 1;
+}
+
+/*
+ * The usual miss, with no call but the host's: returning from a function is costly under the
+ * kernel's mitigations. False if the access needs the slow path, which also reports failures.
+ */
+PGS_INLINE int fetch_quickly(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut)
+{
+	struct pgs_line_state *state = &AT(m, states, slot);
+	if (pgs_unlikely((address & LINE_MASK) + 7 - cut / 8 > LINE_MASK || m->spilled_count ||
+			 address - m->devices_start < m->devices_size ||
+			 ((state->tag & LINE_MASK) == m->stamp && AT(m, dirty, slot))))
+		return 0;
+	*state = (struct pgs_line_state){ tag_of(m, address), 0 };
+	AT(m, dirty, slot) = 0;
+	if (pgs_likely(!host_read(m, &AT(m, lines, slot), address & ~LINE_MASK)))
+		return 1;
+	AT(m, states, slot).tag = 0;
+	return 0;
+}
+
+/* Notes the span of m->process's devices, outside which no read needs a search. */
+PGS_INLINE void span_devices(struct pgs_machine *m)
+{
+	struct pgs_range_list devices = m->process.devices;
+	m->devices_size = 0;
+	if (!devices.count)
+		return;
+	const struct pgs_range *first = host_range(m, devices.first);
+	const struct pgs_range *last = host_range(m, devices.first + devices.count - 1);
+	m->devices_start = first && last ? first->start : 0;
+	m->devices_size = first && last ? last->end - first->start : ~0ULL;
 }
 
 /* Forgets the last trace's lines: by a new stamp, and by clearing only when stamps run out. */
@@ -141,7 +181,7 @@ PGS_OUTLINE int load_slowly(struct pgs_machine *m, __u64 address, __u32 cut)
 	int end = m ? fetch_both_ends(m, address, cut, &low_cut) : PGS_END_UNREADABLE;
 	if (end || !m)
 		return end;
-	__u8 unknown, high_unknown = 0;
+	__u64 unknown, high_unknown = 0;
 	__u64 value = read_at_hand(m, slot_of(address), address, low_cut, &unknown);
 	if (low_cut != cut) {
 		__u64 next = (address | LINE_MASK) + 1;
@@ -150,7 +190,7 @@ PGS_OUTLINE int load_slowly(struct pgs_machine *m, __u64 address, __u32 cut)
 		value = cut_to(value, low_cut) | high << (64 - low_cut);
 	}
 	m->loaded = value;
-	m->loaded_unknown = unknown | high_unknown;
+	m->loaded_unknown = (__u32)(unknown | high_unknown);
 	return PGS_END_NONE;
 }
 

@@ -32,6 +32,30 @@ PGS_INLINE int find_object(struct pgs_machine *m, __u64 address)
 	return find_range(m, m->process.objects.first, m->process.objects.count, address);
 }
 
+PGS_OUTLINE int forget_targets(struct pgs_machine *m)
+{
+	PGS_ROLLED
+	for (int i = 0; m && i < PGS_RECENT_TARGETS; i += 4)
+		m->recent[i] = m->recent[i + 1] = m->recent[i + 2] = m->recent[i + 3] = 0;
+	return 0;
+}
+
+PGS_INLINE __u64 recent_slot(__u64 offset)
+{
+	return bounded(offset ^ offset >> 10, PGS_RECENT_TARGETS - 1);
+}
+
+/* The pc of a run-time address, if it is in the running code and was used lately; else 0. */
+PGS_INLINE __u32 recent_pc(struct pgs_machine *m, __u64 address)
+{
+	if (address < m->running.start || address >= m->running.end)
+		return 0;
+	__u64 offset = address - m->running.base;
+	__u64 pc = AT(m, recent, recent_slot(offset)) ^
+		   pgs_index_key(m->running.object, (__u32)offset) << PGS_PC_BITS;
+	return pc >> PGS_PC_BITS ? 0 : (__u32)pc;
+}
+
 /* Sets m->pc to the code at a run-time address, or gives the reason why not. */
 PGS_OUTLINE int go_to_address(struct pgs_machine *m, __u64 address)
 {
@@ -42,6 +66,11 @@ PGS_OUTLINE int go_to_address(struct pgs_machine *m, __u64 address)
 			return PGS_END_UNMAPPED;
 		m->running = m->found;
 		m->regs[PGS_REG_BASE] = m->running.base;
+	}
+	__u32 pc = recent_pc(m, address);
+	if (pc) {
+		m->pc = pc;
+		return PGS_END_NONE;
 	}
 	__u32 offset = (__u32)(address - m->running.base);
 	__u64 key = pgs_index_key(m->running.object, offset);
@@ -55,6 +84,7 @@ PGS_OUTLINE int go_to_address(struct pgs_machine *m, __u64 address)
 			__u64 entry = *(const volatile __u64 *)&bucket->entries[i];
 			if (entry >> PGS_PC_BITS == key) {
 				m->pc = entry & ((1U << PGS_PC_BITS) - 1);
+				m->recent[recent_slot(offset)] = entry;
 				return PGS_END_NONE;
 			}
 			if (!entry)

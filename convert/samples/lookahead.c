@@ -31,6 +31,7 @@ PGS_INLINE long host_read(struct pgs_machine *m, struct pgs_line *line, __u64 ad
 void pgs_lookahead_reset(struct pgs_lookahead *lookahead)
 {
 	pgs_machine_reset(&lookahead->machine);
+	forget_targets(&lookahead->machine);
 }
 
 void pgs_lookahead_run(struct pgs_lookahead *lookahead, uint64_t ip, uint32_t budget)
