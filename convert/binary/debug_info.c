@@ -73,7 +73,8 @@ static struct pgs_line_sections find_line_sections(Dwarf *dwarf)
 		return found;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_COMPRESSED)
+		if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_COMPRESSED ||
+		    header.sh_type == SHT_RELA)
 			continue;
 		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
 		struct pgs_cursor *place = pgs_ends_with(name, "debug_line")	 ? &found.line :
