@@ -1,0 +1,198 @@
+/* Chooses what of two profiles to compare, and in which space. */
+#include "analysis/compare/ledger.h"
+#include "analysis/export.h"
+#include "analysis/export_choice.h"
+#include "base/text.h"
+#include "binary/binaries.h"
+
+#include <string.h>
+
+struct contents {
+	pgs_module_list in[PGS_SPACE_NR];
+	const struct pgs_module *main; /* the native module to compare, or NULL */
+};
+
+struct pair {
+	struct contents of[PGS_SIDE_NR];
+};
+
+static void pair_fini(struct pair *pair)
+{
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+		for (enum pgs_space space = 0; space < PGS_SPACE_NR; space++)
+			pgs_vec_fini(&pair->of[side].in[space]);
+	}
+}
+
+static struct pgs_binary *binary_of(const struct pgs_context *ctx, const struct pgs_module *module)
+{
+	struct pgs_binary *binary = NULL;
+	pgs_err_free(pgs_binaries_find(ctx->binaries, module, &binary));
+	return binary;
+}
+
+static bool same_build(const struct pgs_context *ctx, const struct pgs_module *a,
+		       const struct pgs_module *b)
+{
+	if (*a->build_id && *b->build_id && strlen(a->build_id) == strlen(b->build_id))
+		return strcmp(a->build_id, b->build_id) == 0;
+	struct pgs_binary *of_a = binary_of(ctx, a), *of_b = binary_of(ctx, b);
+	if (of_a && of_b)
+		return strcmp(pgs_binary_build_id(of_a), pgs_binary_build_id(of_b)) == 0;
+	return !of_a && !of_b && !*a->build_id && !*b->build_id && strcmp(a->name, b->name) == 0;
+}
+
+static const struct pgs_module *twin_of(const struct pgs_context *ctx,
+					const struct pgs_module *module,
+					const struct contents *among)
+{
+	pgs_vec_each(other, &among->in[PGS_SPACE_NATIVE]) {
+		if (module && same_build(ctx, module, *other))
+			return *other;
+	}
+	return NULL;
+}
+
+/* As `convert` chooses; but a --binary may be the other side's, and then says nothing here. */
+static struct pgs_err *choose_main(const struct pgs_context *ctx, const struct pgs_profile *profile,
+				   const char *name, const struct pgs_module **out)
+{
+	struct pgs_setting setting = { "module", name };
+	struct pgs_context quiet = { .binaries = ctx->binaries,
+				     .settings = { &setting, name != NULL } };
+	AUTO(pgs_err_freep) struct pgs_err *err = pgs_export_native(&quiet, profile, out);
+	if (!err || name)
+		return TAKE(err);
+	TRY(pgs_binaries_new(NULL, &quiet.binaries));
+	pgs_err_free(pgs_export_native(&quiet, profile, out));
+	pgs_binaries_free(quiet.binaries);
+	return NULL;
+}
+
+static struct pgs_err *survey(const struct pgs_context *ctx, const struct pgs_profile *profile,
+			      const char *name, struct contents *out)
+{
+	pgs_vec_each(module, &profile->modules) {
+		if ((*module)->functions.n)
+			TRY_ALLOC(pgs_vec_push(&out->in[(*module)->space], *module));
+	}
+	return out->in[PGS_SPACE_NATIVE].n ? choose_main(ctx, profile, name, &out->main) : NULL;
+}
+
+/* A profile that names no binary, as BOLT's does not, is taken to be of the other side's. */
+static struct pgs_err *lend_binary(const struct pgs_context *ctx, const struct pair *pair)
+{
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+		const struct pgs_module *own = pair->of[side].main, *other = pair->of[!side].main;
+		struct pgs_binary *binary = own && other ? binary_of(ctx, other) : NULL;
+		if (binary && !binary_of(ctx, own) && pgs_binary_matches(binary, own))
+			TRY(pgs_binaries_add(ctx->binaries, pgs_binary_path(binary)));
+	}
+	return NULL;
+}
+
+static struct pgs_err *add_all_native(struct pgs_ledger *ledger, const struct pair *pair)
+{
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+		ledger->side = side;
+		pgs_vec_each(module, &pair->of[side].in[PGS_SPACE_NATIVE]) {
+			struct pgs_binary *binary = binary_of(ledger->ctx, *module);
+			AUTO(pgs_err_freep)
+			struct pgs_err *err = pgs_ledger_add_native(
+				ledger, *module,
+				binary ? pgs_binary_build_id(binary) : (*module)->name);
+			if (err && pgs_err_code(err) != PGS_ENOTFOUND)
+				return TAKE(err);
+			if (err)
+				pgs_say(ledger->ctx, PGS_WARNING, "left out of %c: %s", 'A' + side,
+					pgs_err_message(err));
+		}
+	}
+	return NULL;
+}
+
+static struct pgs_err *fill_native(struct pgs_ledger *ledger, const struct pair *pair, bool all)
+{
+	if (all)
+		TRY(add_all_native(ledger, pair));
+	for (enum pgs_side side = 0; !all && side < PGS_SIDE_NR; side++) {
+		const struct pgs_module *module = pair->of[side].main;
+		ledger->side = side;
+		TRY_ALLOC(ledger->result->module[side] =
+				  pgs_intern(&ledger->result->pool, module->name));
+		TRY(pgs_ledger_add_native(ledger, module, ""));
+	}
+	TRY(pgs_ledger_close(ledger));
+	return pgs_ledger_cut_blocks(ledger);
+}
+
+static struct pgs_err *fill(struct pgs_ledger *ledger, struct pair *pair, bool all)
+{
+	const struct pgs_context *ctx = ledger->ctx;
+	TRY(lend_binary(ctx, pair));
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+		const struct pgs_module *twin = twin_of(ctx, pair->of[side].main, &pair->of[!side]);
+		if (twin) {
+			pair->of[!side].main = twin;
+			return fill_native(ledger, pair, all);
+		}
+	}
+	return pgs_hintf(pgs_errf(PGS_EMISMATCH, "they are not of the same build"),
+			 "'pgoscope show' says what each holds");
+}
+
+struct pgs_err *pgs_compare(const struct pgs_context *ctx, const struct pgs_profile *a,
+			    const struct pgs_profile *b, struct pgs_comparison **out)
+{
+	const char *name = pgs_setting(ctx, "module");
+	bool all = name && strcmp(name, PGS_COMPARE_ALL_MODULES) == 0;
+	AUTO(pair_fini) struct pair pair = { 0 };
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++)
+		TRY(pgs_wrapf(survey(ctx, side ? b : a, all ? NULL : name, &pair.of[side]), "in %c",
+			      'A' + side));
+	AUTO(pgs_comparison_freep) struct pgs_comparison *result = calloc(1, sizeof(*result));
+	TRY_ALLOC(result);
+	result->module[PGS_SIDE_A] = result->module[PGS_SIDE_B] = "";
+	AUTO(pgs_ledger_fini)
+	struct pgs_ledger ledger = { .ctx = ctx,
+				     .result = result,
+				     .functions = PGS_TABLE(struct pgs_ledger_function, module) };
+	TRY(fill(&ledger, &pair, all));
+	TRY(pgs_ledger_score(&ledger));
+	TRY(pgs_ledger_find_differences(&ledger));
+	*out = TAKE(result);
+	return NULL;
+}
+
+void pgs_comparison_free(struct pgs_comparison *comparison)
+{
+	if (!comparison)
+		return;
+	pgs_vec_fini(&comparison->functions);
+	pgs_vec_fini(&comparison->flips);
+	pgs_vec_fini(&comparison->sites);
+	pgs_vec_fini(&comparison->lone);
+	pgs_pool_fini(&comparison->pool);
+	free(comparison);
+}
+
+static const struct {
+	const char *key, *title;
+} measures[PGS_MEASURE_NR] = {
+	[PGS_MEASURE_BLOCKS] = { "block_overlap", "Block overlap" },
+	[PGS_MEASURE_INSTRUCTIONS] = { "instruction_overlap", "Instruction overlap" },
+	[PGS_MEASURE_EDGES] = { "edge_overlap", "Edge overlap" },
+	[PGS_MEASURE_TARGETS] = { "target_overlap", "Call-target overlap" },
+	[PGS_MEASURE_TYPES] = { "type_overlap", "Type overlap" },
+	[PGS_MEASURE_BRANCHES] = { "branch_accuracy", "Branch-probability accuracy" },
+};
+
+const char *pgs_measure_key(enum pgs_measure measure)
+{
+	return measures[measure].key;
+}
+
+const char *pgs_measure_title(enum pgs_measure measure)
+{
+	return measures[measure].title;
+}

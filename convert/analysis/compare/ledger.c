@@ -1,0 +1,125 @@
+#include "analysis/compare/ledger.h"
+
+#include "analysis/balance.h"
+
+#include <string.h>
+
+static bool intern(struct pgs_ledger *ledger, const char **text)
+{
+	return (*text = pgs_intern(&ledger->result->pool, *text));
+}
+
+bool pgs_ledger_enter(struct pgs_ledger *ledger, struct pgs_ledger_function function)
+{
+	if (!intern(ledger, &function.unit) || !intern(ledger, &function.name) ||
+	    !intern(ledger, &function.module) || !intern(ledger, &function.file))
+		return false;
+	struct pgs_ledger_function *kept = pgs_table_put(&ledger->functions, &function);
+	if (!kept)
+		return false;
+	if (!kept->file || (!*kept->file && *function.file))
+		*kept = function;
+	ledger->function =
+		(uint32_t)(kept - (struct pgs_ledger_function *)ledger->functions.entries);
+	return true;
+}
+
+bool pgs_ledger_add(struct pgs_ledger *ledger, struct pgs_row row, uint64_t count)
+{
+	row.count[ledger->side] = (double)count;
+	row.sides = 1U << ledger->side;
+	row.layer = ledger->layer;
+	row.function = ledger->function;
+	if (count)
+		ledger->result->layers[ledger->side] |= 1U << ledger->layer;
+	if (row.handle && !(intern(ledger, &row.handle) && intern(ledger, &row.label)))
+		return false;
+	return intern(ledger, &row.unit) && pgs_vec_push(&ledger->rows, row);
+}
+
+static struct pgs_err *balance_side(struct pgs_ledger *ledger, enum pgs_side side)
+{
+	unsigned layers = ledger->result->layers[side];
+	if (!(layers & (layers - 1)))
+		return NULL;
+	struct pgs_balance balance = { 0 };
+	pgs_vec_each(row, &ledger->rows) {
+		if (row->measure <= PGS_MEASURE_EDGES)
+			balance.total[row->layer] += row->count[side];
+	}
+	TRY(pgs_balance_layers(ledger->ctx, &balance, UINT64_MAX));
+	pgs_vec_each(row, &ledger->rows)
+		row->count[side] *= balance.factor[row->layer];
+	return NULL;
+}
+
+static int text_order(const char *a, const char *b)
+{
+	return a == b ? 0 : strcmp(a, b);
+}
+
+static int key_order(const struct pgs_row *x, const struct pgs_row *y)
+{
+	int order = PGS_CMP(x->measure, y->measure) ?: text_order(x->unit, y->unit);
+	order = order ?: PGS_CMP(x->offset, y->offset);
+	order = order ?: PGS_CMP(x->branch, y->branch);
+	order = order ?: PGS_CMP(x->arm, y->arm);
+	return order ?: text_order(x->handle, y->handle);
+}
+
+/* Where several functions claim a row, as a template's instances do, the first one gets it. */
+static int row_order(const void *a, const void *b)
+{
+	const struct pgs_row *x = a, *y = b;
+	return key_order(x, y) ?: PGS_CMP(x->function, y->function);
+}
+
+void pgs_ledger_fold(struct pgs_ledger *ledger)
+{
+	pgs_vec_sort(&ledger->rows, row_order);
+	size_t kept = 0;
+	pgs_vec_each(row, &ledger->rows) {
+		struct pgs_row *last = kept ? &ledger->rows.at[kept - 1] : NULL;
+		if (!row->sides)
+			continue;
+		if (!last || key_order(last, row)) {
+			ledger->rows.at[kept++] = *row;
+			continue;
+		}
+		for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++)
+			last->count[side] += row->count[side];
+		last->sides |= row->sides;
+		last->leader |= row->leader;
+		last->unoriented |= row->unoriented;
+	}
+	ledger->rows.n = kept;
+}
+
+struct pgs_err *pgs_ledger_close(struct pgs_ledger *ledger)
+{
+	struct pgs_comparison *result = ledger->result;
+	const unsigned exact = 1U << PGS_LAYER_EXACT;
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++)
+		TRY(balance_side(ledger, side));
+	if (result->layers[PGS_SIDE_B] == exact && result->layers[PGS_SIDE_A] != exact)
+		result->reference = PGS_SIDE_B;
+	pgs_ledger_fold(ledger);
+	return NULL;
+}
+
+struct pgs_row *pgs_ledger_group_end(const struct pgs_ledger *ledger, struct pgs_row *first,
+				     bool by_branch)
+{
+	struct pgs_row *end = first;
+	while (end < ledger->rows.at + ledger->rows.n && end->measure == first->measure &&
+	       end->unit == first->unit && end->offset == first->offset &&
+	       (!by_branch || end->branch == first->branch))
+		end++;
+	return end;
+}
+
+void pgs_ledger_fini(struct pgs_ledger *ledger)
+{
+	pgs_table_fini(&ledger->functions);
+	pgs_vec_fini(&ledger->rows);
+}

@@ -1,0 +1,80 @@
+/* The counts of two profiles side by side, in one shape for all spaces. */
+#pragma once
+
+#include "analysis/compare.h"
+
+struct pgs_ledger_function {
+	const char *unit, *name;
+	uint64_t vaddr;
+	/* The key ends here. */
+	const char *module, *file;
+	uint32_t line;
+	struct pgs_binary *binary; /* where native places are looked up, or NULL */
+};
+
+/* One count. Strings are interned in the result's pool. */
+struct pgs_row {
+	const char *unit; /* what offsets count from: a module, a file or a function */
+	uint64_t offset;
+	uint64_t arm; /* of a branch; 0 is the taken one */
+	const char *handle; /* tells a site's targets or types apart; otherwise NULL */
+	uint32_t measure, branch;
+	/* The key ends here. */
+	const char *label; /* what people call the handle */
+	double count[PGS_SIDE_NR];
+	uint32_t function;
+	uint8_t sides; /* a bit for each side that has the row, even with a count of 0 */
+	uint8_t layer;
+	bool leader; /* an instruction that begins a block */
+	bool unoriented; /* an arm that is known only as the likelier or the rarer one */
+};
+
+typedef PGS_VEC(struct pgs_row) pgs_rows;
+
+struct pgs_ledger {
+	const struct pgs_context *ctx;
+	struct pgs_comparison *result;
+	struct pgs_table functions; /* of struct pgs_ledger_function */
+	pgs_rows rows;
+	/* What the next rows are filed under. */
+	enum pgs_side side;
+	enum pgs_layer layer;
+	uint32_t function;
+};
+
+/* Finds or adds the function, and makes it the current one. Its strings are copied. */
+bool pgs_ledger_enter(struct pgs_ledger *ledger, struct pgs_ledger_function function);
+/* The row's strings are copied. */
+bool pgs_ledger_add(struct pgs_ledger *ledger, struct pgs_row row, uint64_t count);
+/* Balances each side's layers, chooses the reference, and leaves one row of each key, sorted. */
+MUST_CHECK struct pgs_err *pgs_ledger_close(struct pgs_ledger *ledger);
+/* Sorts the rows and joins those of one key. */
+void pgs_ledger_fold(struct pgs_ledger *ledger);
+/* Past the rows that share the first one's measure and place, and its branch if that is asked. */
+struct pgs_row *pgs_ledger_group_end(const struct pgs_ledger *ledger, struct pgs_row *first,
+				     bool by_branch);
+void pgs_ledger_fini(struct pgs_ledger *ledger);
+
+/* native.c. Adds a module to the current side, with offsets that count from `unit`. */
+MUST_CHECK struct pgs_err *pgs_ledger_add_native(struct pgs_ledger *ledger,
+						 const struct pgs_module *module, const char *unit);
+/* Cuts the instructions of a closed ledger into blocks, wherever either side begins one. */
+MUST_CHECK struct pgs_err *pgs_ledger_cut_blocks(struct pgs_ledger *ledger);
+
+/* score.c and findings.c. They fill in the result, in this order. */
+MUST_CHECK struct pgs_err *pgs_ledger_score(struct pgs_ledger *ledger);
+MUST_CHECK struct pgs_err *pgs_ledger_find_differences(struct pgs_ledger *ledger);
+
+static inline void pgs_rows_sum(const struct pgs_row *row, const struct pgs_row *end,
+				double sum[PGS_SIDE_NR])
+{
+	for (sum[PGS_SIDE_A] = sum[PGS_SIDE_B] = 0; row < end; row++) {
+		for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++)
+			sum[side] += row->count[side];
+	}
+}
+
+static inline double pgs_share(double part, double whole)
+{
+	return whole > 0 ? 100 * part / whole : 0;
+}
