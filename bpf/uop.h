@@ -106,6 +106,75 @@ enum pgs_op {
 	PGS_OP_CRC, /* x, after as many steps as the width, with the reflected polynomial y */
 	PGS_OP_FLAGS_IF, /* x, with C from bit 0 of z; but if y is 0, the flags are kept */
 	PGS_OP_LAST_SCALAR = PGS_OP_FLAGS_IF,
+
+	/* From here on, the flags are left alone, and a register holds elements of 64 - cut bits.
+	 */
+	PGS_OP_FLOAT, /* `kind` is an enum pgs_float; only the lowest element takes part */
+	PGS_OP_PICK, /* each byte of aux:imm picks one of the 16 of b:a, or 0 by its top bit */
+	PGS_OP_SHUFFLE, /* the same, by the bytes of register c */
+	PGS_OP_NARROW, /* the signed elements of b:a, saturated to half; to signed ones if `kind` */
+	PGS_OP_SPREAD, /* element n is all ones if bit n + scale of x is set */
+	PGS_OP_SIGNS, /* the top bits of the elements of `count` registers from a */
+	/* For `count` registers from dst and a, and from b by `stride`; `kind` is an enum
+	   pgs_packed. */
+	PGS_OP_PACKED,
+	PGS_OP_CLEAR, /* zeroes `count` pairs of registers from dst, by `stride` */
+};
+
+#define PGS_MAX_PACKED 4
+#define PGS_MAX_SIGNS 8
+#define PGS_MAX_CLEARED 16
+
+enum pgs_packed {
+	PGS_PACKED_AND,
+	PGS_PACKED_AND_NOT, /* ~x & y */
+	PGS_PACKED_OR,
+	PGS_PACKED_XOR,
+	PGS_PACKED_EQUAL, /* comparisons give all ones or 0 */
+	PGS_PACKED_ABOVE,
+	PGS_PACKED_MIN,
+	PGS_PACKED_MAX,
+	PGS_PACKED_ADD,
+	PGS_PACKED_SUB,
+	PGS_PACKED_ADD_SATURATED,
+	PGS_PACKED_SUB_SATURATED,
+	PGS_PACKED_AVERAGE, /* rounded up */
+	PGS_PACKED_SHL, /* every element by the whole of y, which may exceed the width */
+	PGS_PACKED_SHR,
+	PGS_PACKED_MUL, /* of 32-bit or 64-bit elements */
+	PGS_PACKED_MUL_HALVES, /* of the unsigned lower halves of 64-bit elements */
+	PGS_PACKED_SIGNED =
+		0x80, /* joins a comparison, a minimum, a maximum, a saturation or SHR */
+};
+
+/*
+ * IEEE 754 binary32 and binary64. A result is unknown where processors or their modes differ: for
+ * denormals, for arithmetic on NaNs and infinities, and for anything out of range.
+ */
+enum pgs_float {
+	/* A byte of imm, sign-extended: the first for less, then equal, greater and unordered. */
+	PGS_FLOAT_COMPARE,
+	PGS_FLOAT_MIN, /* x < y ? x : y */
+	PGS_FLOAT_MAX,
+	PGS_FLOAT_ADD, /* these three take enum pgs_negation in imm */
+	PGS_FLOAT_MUL,
+	PGS_FLOAT_MUL_ADD, /* x * y + z, rounded once */
+	PGS_FLOAT_DIV,
+	PGS_FLOAT_SQRT,
+	PGS_FLOAT_RESIZE, /* to the other format */
+	PGS_FLOAT_FROM_INTEGER, /* x is a signed 64-bit integer */
+	PGS_FLOAT_ROUND, /* to a whole number; this and the next take enum pgs_rounding in imm */
+	PGS_FLOAT_TO_INTEGER, /* a signed one, of 64 - scale bits */
+};
+
+enum pgs_negation { PGS_NEGATE_FIRST = 1, PGS_NEGATE_LAST = 2 };
+
+enum pgs_rounding {
+	PGS_ROUND_NEAREST,
+	PGS_ROUND_DOWN,
+	PGS_ROUND_UP,
+	PGS_ROUND_TO_ZERO,
+	PGS_ROUND_AS_SET,
 };
 
 struct pgs_uop {
@@ -131,6 +200,9 @@ struct pgs_uop {
 			__u8 undefined; /* become unknown; the flags in neither set are kept */
 			__u8 inverted;
 		} flags;
+		struct {
+			__u8 kind, count, stride;
+		};
 	};
 };
 _Static_assert(sizeof(struct pgs_uop) == 16, "four micro-ops fill a cache line");

@@ -29,7 +29,8 @@ struct x86_lifter {
 /* Each gives false for an instruction that it does not model, whatever it has emitted by then. */
 typedef bool x86_family(struct x86_lifter *l);
 x86_family x86_lift_move, x86_lift_arithmetic, x86_lift_control, x86_lift_shift, x86_lift_bits,
-	x86_lift_string, x86_lift_vector_move;
+	x86_lift_string, x86_lift_vector_move, x86_lift_packed, x86_lift_shuffle, x86_lift_float,
+	x86_lift_mask;
 /* Makes all that the instruction writes unknown, or ends the trace. */
 void x86_lift_unmodelled(struct x86_lifter *l);
 
@@ -82,3 +83,5 @@ struct pgs_uop *x86_assign(struct x86_lifter *l, x86_operand *operand, enum pgs_
 /* Sets Z and N from a result, and C and V to 0, as far as they are in `written`. */
 void x86_test(struct x86_lifter *l, unsigned bits, unsigned result, unsigned written,
 	      unsigned undefined);
+/* Sets C or Z to whether a register is 0. With C it also clears V, N and P, as vector tests do. */
+void x86_test_zero(struct x86_lifter *l, unsigned bits, unsigned reg, enum pgs_flag flag);

@@ -185,8 +185,9 @@ bool x86_lift_move(struct x86_lifter *l)
 		return true;
 	case X86(NOP):
 	case X86(ENDBR64):
-	case X86(PAUSE):
 		return true;
+	case X86(PAUSE):
+		return !l->insn.raw.rex.B; /* which makes it an exchange on some processors */
 	default:
 		return lift_by_category(l);
 	}

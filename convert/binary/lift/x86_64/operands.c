@@ -140,3 +140,14 @@ void x86_test(struct x86_lifter *l, unsigned bits, unsigned result, unsigned wri
 	pgs_set_flags(pgs_emit(l->e, PGS_OP_AND_FLAGS, bits, PGS_REG_SINK, result, pgs_reg(result)),
 		      written, undefined);
 }
+
+void x86_test_zero(struct x86_lifter *l, unsigned bits, unsigned reg, enum pgs_flag flag)
+{
+	if (flag == PGS_FLAG_C) {
+		pgs_set_flags(pgs_emit(l->e, PGS_OP_SUB_FLAGS, bits, PGS_REG_SINK, reg, pgs_imm(1)),
+			      PGS_FLAG_C, 0);
+		pgs_emit_flags(l->e, pgs_imm(0), PGS_FLAG_V | PGS_FLAG_N | PGS_FLAG_P, 0);
+	} else {
+		x86_test(l, bits, reg, PGS_FLAG_Z, 0);
+	}
+}

@@ -1,6 +1,5 @@
 /* Instructions without a model: all that they may write becomes unknown, or the trace ends. */
 #include "binary/lift/x86_64/vector.h"
-#include "bpf/x86_64.h"
 
 #define MOST_BITS_STORED 512
 
@@ -41,6 +40,7 @@ static enum pgs_end ending_of(const ZydisDecodedInstruction *insn)
 	case X86(FXRSTOR):
 	case X86(FXRSTOR64):
 	case X86(ENTER):
+	case X86(PAUSE):
 	case X86(BTS):
 	case X86(BTR):
 	case X86(BTC):
@@ -51,6 +51,7 @@ static enum pgs_end ending_of(const ZydisDecodedInstruction *insn)
 	ZydisInstructionCategory category = insn->meta.category;
 	bool is_plain = is_bounded[insn->meta.isa_ext] && category != ZYDIS_CATEGORY_SYSTEM &&
 			category != ZYDIS_CATEGORY_IO && category != ZYDIS_CATEGORY_IOSTRINGOP &&
+			category != ZYDIS_CATEGORY_STRINGOP &&
 			!(insn->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED);
 	return is_plain ? PGS_END_NONE : PGS_END_UNMODELLED;
 }
@@ -89,8 +90,9 @@ static bool forget_flags(struct x86_lifter *l)
 	const ZydisAccessedFlags *flags = l->insn.cpu_flags;
 	uint32_t changed =
 		flags ? flags->modified | flags->set_0 | flags->set_1 | flags->undefined : 0;
-	if (pgs_x86_flags(changed))
-		pgs_emit_flags(l->e, pgs_imm(0), 0, pgs_x86_flags(changed));
+	/* All of them, since the decoder leaves out some that vtestps and others clear. */
+	if (changed)
+		pgs_emit_flags(l->e, pgs_imm(0), 0, PGS_FLAGS_ALL);
 	return !(changed & X86_DIRECTION_FLAG);
 }
 

@@ -29,7 +29,7 @@ static unsigned source_end(const struct x86_lifter *l)
 
 x86_operand *x86_first_source(const struct x86_lifter *l)
 {
-	return l->op[source_end(l) - 2];
+	return l->op[PGS_MAX(source_end(l), 2) - 2];
 }
 
 x86_operand *x86_last_source(const struct x86_lifter *l)
@@ -108,16 +108,36 @@ void x86_set_register(struct x86_lifter *l, x86_operand *op, const struct x86_ve
 					pgs_compute(l->e, PGS_OP_ADD, 64, from.lane[i], pgs_imm(0));
 		}
 	}
-	for (unsigned i = 0; i < (x86_is_legacy(l) ? lanes : X86_MAX_LANES); i++)
+	for (unsigned i = 0; i < (x86_is_legacy(l) ? lanes : PGS_MAX(lanes, 4)); i++)
 		pgs_emit_move(l->e, 64, to.lane[i], i < lanes ? from.lane[i] : PGS_REG_ZERO);
+	if (lanes <= 4 && to.lane[4] != PGS_REG_SINK)
+		x86_emit_clear(l, to.lane[4], 2, 2);
+}
+
+/* A masked store becomes a load, a merge and a store. */
+static struct x86_vector under_mask(struct x86_lifter *l, struct x86_vector value, unsigned bits)
+{
+	x86_operand *op = l->op[0];
+	bool zeroes = l->insn.avx.mask.mode == ZYDIS_MASK_MODE_ZEROING;
+	struct x86_vector old = zeroes ? x86_filled(PGS_REG_ZERO) : x86_read_vector(l, op);
+	uint8_t mask = pgs_temp(l->e), change = pgs_temp(l->e);
+	for (unsigned i = 0; i < x86_lanes(op); i++) {
+		pgs_emit(l->e, PGS_OP_SPREAD, bits, mask, x86_mask(l->insn.avx.mask.reg),
+			 pgs_scaled(PGS_REG_ZERO, i * 64 / bits, 0));
+		pgs_emit(l->e, PGS_OP_XOR, 64, change, old.lane[i], pgs_reg(value.lane[i]));
+		pgs_emit(l->e, PGS_OP_AND, 64, change, change, pgs_reg(mask));
+		value.lane[i] = pgs_compute(l->e, PGS_OP_XOR, 64, old.lane[i], pgs_reg(change));
+	}
+	return value;
 }
 
 bool x86_write_vector(struct x86_lifter *l, struct x86_vector value, unsigned element_bits)
 {
 	x86_operand *op = l->op[0];
-	(void)element_bits;
-	if (x86_is_masked(l))
+	if (x86_is_mask(op) || (x86_is_masked(l) && !element_bits))
 		return false;
+	if (x86_is_masked(l))
+		value = under_mask(l, value, element_bits);
 	if (x86_is_vector(op)) {
 		x86_set_register(l, op, &value, x86_lanes(op));
 	} else if (x86_is_memory(op)) {
@@ -128,4 +148,36 @@ bool x86_write_vector(struct x86_lifter *l, struct x86_vector value, unsigned el
 		x86_write(l, op, value.lane[0]);
 	}
 	return true;
+}
+
+struct x86_vector x86_emit_packed(struct x86_lifter *l, struct x86_packed how, struct x86_vector to,
+				  struct x86_vector x, struct x86_vector y)
+{
+	unsigned stride = y.lane[0] != y.lane[1];
+	for (unsigned i = 0, n; i < how.lanes; i += n) {
+		for (n = 1; n < PGS_MAX_PACKED && i + n < how.lanes; n++) {
+			if (to.lane[i + n] != to.lane[i] + n || x.lane[i + n] != x.lane[i] + n ||
+			    y.lane[i + n] != y.lane[i] + n * stride)
+				break;
+		}
+		struct pgs_uop *uop = pgs_emit(l->e, PGS_OP_PACKED, how.bits, to.lane[i], x.lane[i],
+					       pgs_scaled(y.lane[i], 0, how.imm));
+		uop->kind = how.kind;
+		uop->count = (uint8_t)n;
+		uop->stride = (uint8_t)stride;
+	}
+	return to;
+}
+
+void x86_emit_signs(struct x86_lifter *l, unsigned bits, unsigned dst, unsigned first_lane,
+		    unsigned lanes)
+{
+	pgs_emit(l->e, PGS_OP_SIGNS, bits, dst, first_lane, pgs_imm(0))->count = (uint8_t)lanes;
+}
+
+void x86_emit_clear(struct x86_lifter *l, unsigned first, unsigned pairs, unsigned stride)
+{
+	struct pgs_uop *uop = pgs_emit(l->e, PGS_OP_CLEAR, 64, first, PGS_REG_ZERO, pgs_imm(0));
+	uop->count = (uint8_t)pairs;
+	uop->stride = (uint8_t)stride;
 }

@@ -7,8 +7,10 @@
 #define X86_MAX_LANES 8
 
 /* Table entries for an instruction's legacy form and its VEX or EVEX form. */
-#define X86_BOTH(name, ...) [X86(name)] = { __VA_ARGS__ }, [X86(V##name)] = { __VA_ARGS__ }
-#define X86_ONLY(name, ...) [X86(name)] = { __VA_ARGS__ }
+#define X86_BOTH(name, ...)                                \
+	[ZYDIS_MNEMONIC_##name] = { .lift = __VA_ARGS__ }, \
+	[ZYDIS_MNEMONIC_V##name] = { .lift = __VA_ARGS__ }
+#define X86_ONLY(name, ...) [X86(name)] = { .lift = __VA_ARGS__ }
 #define X86_MNEMONICS (ZYDIS_MNEMONIC_MAX_VALUE + 1)
 
 /* The registers that hold a value, 64 bits each. */
@@ -58,8 +60,21 @@ struct x86_vector x86_read_vector(struct x86_lifter *l, x86_operand *op);
 struct x86_vector x86_load_vector(struct x86_lifter *l, x86_operand *op, struct x86_vector into);
 /* Where to compute a result whose every lane depends only on the same lane of the sources. */
 struct x86_vector x86_vector_target(struct x86_lifter *l);
-/* Writes the destination. `element_bits` is what a bit of an EVEX write mask stands for. */
+/* Writes the destination. A bit of an EVEX write mask stands for `element_bits`; 0 refuses one. */
 bool x86_write_vector(struct x86_lifter *l, struct x86_vector value, unsigned element_bits);
 /* Sets a register's low lanes, with no write mask. A VEX or EVEX form zeroes the others. */
 void x86_set_register(struct x86_lifter *l, x86_operand *op, const struct x86_vector *value,
 		      unsigned lanes);
+
+/* to = x `kind` (y + imm), lane by lane. */
+struct x86_packed {
+	uint8_t kind, bits, lanes;
+	int32_t imm;
+};
+
+struct x86_vector x86_emit_packed(struct x86_lifter *l, struct x86_packed how, struct x86_vector to,
+				  struct x86_vector x, struct x86_vector y);
+/* The top bits of the elements. The lanes must be neighbours. */
+void x86_emit_signs(struct x86_lifter *l, unsigned bits, unsigned dst, unsigned first_lane,
+		    unsigned lanes);
+void x86_emit_clear(struct x86_lifter *l, unsigned first, unsigned pairs, unsigned stride);

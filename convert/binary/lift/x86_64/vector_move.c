@@ -1,39 +1,10 @@
 /* Moves of whole vectors, and of their lanes. */
 #include "binary/lift/x86_64/vector.h"
 
-enum kind { NONE, WHOLE, LOW, SCALAR, TO_HALF };
-
-static const struct form {
-	uint8_t kind, bits;
-	uint8_t to, from; /* lanes, for TO_HALF */
-} forms[X86_MNEMONICS] = {
-	X86_BOTH(MOVAPS, WHOLE, 32),
-	X86_BOTH(MOVUPS, WHOLE, 32),
-	X86_BOTH(MOVAPD, WHOLE, 64),
-	X86_BOTH(MOVUPD, WHOLE, 64),
-	X86_BOTH(MOVDQA, WHOLE, 64),
-	X86_BOTH(MOVDQU, WHOLE, 64),
-	X86_BOTH(LDDQU, WHOLE, 64),
-	X86_BOTH(MOVNTDQ, WHOLE, 64),
-	X86_BOTH(MOVNTDQA, WHOLE, 64),
-	X86_BOTH(MOVNTPS, WHOLE, 32),
-	X86_BOTH(MOVNTPD, WHOLE, 64),
-	X86_ONLY(VMOVDQA32, WHOLE, 32),
-	X86_ONLY(VMOVDQA64, WHOLE, 64),
-	X86_ONLY(VMOVDQU8, WHOLE, 8),
-	X86_ONLY(VMOVDQU16, WHOLE, 16),
-	X86_ONLY(VMOVDQU32, WHOLE, 32),
-	X86_ONLY(VMOVDQU64, WHOLE, 64),
-	X86_BOTH(MOVD, LOW, 32),
-	X86_BOTH(MOVQ, LOW, 64),
-	X86_BOTH(MOVSS, SCALAR, 32),
-	X86_BOTH(MOVSD, SCALAR, 64),
-	X86_BOTH(MOVLPS, TO_HALF, 64, 0, 0),
-	X86_BOTH(MOVLPD, TO_HALF, 64, 0, 0),
-	X86_BOTH(MOVHPS, TO_HALF, 64, 1, 0),
-	X86_BOTH(MOVHPD, TO_HALF, 64, 1, 0),
-	X86_BOTH(MOVLHPS, TO_HALF, 64, 1, 0),
-	X86_BOTH(MOVHLPS, TO_HALF, 64, 0, 1),
+struct form {
+	struct x86_vector (*lift)(struct x86_lifter *l, const struct form *form);
+	uint8_t bits;
+	uint8_t to, from; /* the lanes of a half */
 };
 
 static struct x86_vector fetch(struct x86_lifter *l, x86_operand *source)
@@ -42,8 +13,9 @@ static struct x86_vector fetch(struct x86_lifter *l, x86_operand *source)
 				       x86_read_vector(l, source);
 }
 
-static struct x86_vector low_part(struct x86_lifter *l, unsigned bits)
+static struct x86_vector low_part(struct x86_lifter *l, const struct form *form)
 {
+	unsigned bits = form->bits;
 	x86_operand *source = x86_last_source(l);
 	struct x86_vector value = x86_filled(PGS_REG_ZERO);
 	value.lane[0] = fetch(l, source).lane[0];
@@ -62,36 +34,51 @@ static struct x86_vector merged(struct x86_lifter *l, const struct form *form)
 	return value;
 }
 
-static struct x86_vector moved(struct x86_lifter *l, const struct form *form)
+static struct x86_vector whole(struct x86_lifter *l, const struct form *form)
 {
-	x86_operand *source = x86_last_source(l);
-	bool stores = x86_is_memory(l->op[0]);
-	if (form->kind == WHOLE)
-		return fetch(l, source);
-	if (form->kind == TO_HALF && stores)
-		return x86_filled(x86_read_vector(l, source).lane[form->to]);
-	if (form->kind == LOW || (form->kind == SCALAR && (stores || x86_is_memory(source))))
-		return low_part(l, form->bits);
-	return merged(l, form);
+	(void)form;
+	return fetch(l, x86_last_source(l));
 }
 
-static void zero_lanes_from(struct x86_lifter *l, unsigned first)
+static struct x86_vector scalar(struct x86_lifter *l, const struct form *form)
 {
-	for (unsigned vector = 0; vector < 16; vector++) {
-		for (unsigned lane = first; lane < 4; lane++)
-			pgs_emit_move(l->e, 64, x86_lane(vector, lane), PGS_REG_ZERO);
-	}
+	return x86_is_memory(l->op[0]) || x86_is_memory(l->op[1]) ? low_part(l, form) :
+								    merged(l, form);
 }
+
+static struct x86_vector half(struct x86_lifter *l, const struct form *form)
+{
+	return x86_is_memory(l->op[0]) ? x86_filled(x86_read_vector(l, l->op[1]).lane[form->to]) :
+					 merged(l, form);
+}
+
+static const struct form forms[X86_MNEMONICS] = {
+	X86_BOTH(MOVAPS, whole, 32),	   X86_BOTH(MOVUPS, whole, 32),
+	X86_BOTH(MOVAPD, whole, 64),	   X86_BOTH(MOVUPD, whole, 64),
+	X86_BOTH(MOVDQA, whole, 64),	   X86_BOTH(MOVDQU, whole, 64),
+	X86_BOTH(LDDQU, whole, 64),	   X86_BOTH(MOVNTDQ, whole, 64),
+	X86_BOTH(MOVNTDQA, whole, 64),	   X86_BOTH(MOVNTPS, whole, 32),
+	X86_BOTH(MOVNTPD, whole, 64),	   X86_ONLY(VMOVDQA32, whole, 32),
+	X86_ONLY(VMOVDQA64, whole, 64),	   X86_ONLY(VMOVDQU8, whole, 8),
+	X86_ONLY(VMOVDQU16, whole, 16),	   X86_ONLY(VMOVDQU32, whole, 32),
+	X86_ONLY(VMOVDQU64, whole, 64),	   X86_BOTH(MOVD, low_part, 32),
+	X86_BOTH(MOVQ, low_part, 64),	   X86_BOTH(MOVSS, scalar, 32),
+	X86_BOTH(MOVSD, scalar, 64),	   X86_BOTH(MOVLPS, half, 64, 0, 0),
+	X86_BOTH(MOVLPD, half, 64, 0, 0),  X86_BOTH(MOVHPS, half, 64, 1, 0),
+	X86_BOTH(MOVHPD, half, 64, 1, 0),  X86_BOTH(MOVLHPS, half, 64, 1, 0),
+	X86_BOTH(MOVHLPS, half, 64, 0, 1),
+};
 
 bool x86_lift_vector_move(struct x86_lifter *l)
 {
 	if (l->insn.mnemonic == X86(VZEROUPPER) || l->insn.mnemonic == X86(VZEROALL)) {
-		zero_lanes_from(l, l->insn.mnemonic == X86(VZEROALL) ? 0 : 2);
+		for (unsigned lane = l->insn.mnemonic == X86(VZEROALL) ? 0 : 2; lane < 4; lane += 2)
+			x86_emit_clear(l, x86_lane(0, lane), 16, 4);
 		return true;
 	}
 	const struct form *form = &forms[l->insn.mnemonic];
 	/* The string instruction movsd has no visible operands. */
-	if (!form->kind || !l->count || (x86_is_masked(l) && form->kind != WHOLE))
+	if (!form->lift || !l->count || (x86_is_masked(l) && form->lift != whole))
 		return false;
-	return x86_write_vector(l, moved(l, form), form->bits);
+	return x86_write_vector(l, form->lift(l, form), form->bits);
 }

@@ -1,0 +1,215 @@
+#ifdef __x86_64__
+#include "unit/tracee.h"
+
+#include "base/text.h"
+#include "bpf/x86_64.h"
+#include "unit/unit.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int wait_for_stop(struct tracee *tracee)
+{
+	int status;
+	require(waitpid(tracee->pid, &status, 0) == tracee->pid);
+	if (!WIFSTOPPED(status)) {
+		tracee->pid = 0;
+		return 0;
+	}
+	require(!ptrace(PTRACE_GETREGS, tracee->pid, NULL, &tracee->regs));
+	return WSTOPSIG(status);
+}
+
+static bool start(struct tracee *tracee, const char *const argv[])
+{
+	tracee->pid = fork();
+	require(tracee->pid >= 0);
+	if (!tracee->pid) {
+		if (ptrace(PTRACE_TRACEME, 0, NULL, NULL))
+			_exit(1);
+		if (!argv)
+			raise(SIGSTOP);
+		else if (dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0)
+			execvp(argv[0], (char *const *)argv);
+		_exit(1);
+	}
+	return wait_for_stop(tracee) &&
+	       !ptrace(PTRACE_SETOPTIONS, tracee->pid, NULL, (void *)PTRACE_O_EXITKILL);
+}
+
+void tracee_fork(struct tracee *tracee)
+{
+	require(start(tracee, NULL));
+}
+
+bool tracee_exec(struct tracee *tracee, const char *const argv[])
+{
+	return start(tracee, argv);
+}
+
+void tracee_fini(struct tracee *tracee)
+{
+	if (tracee->pid && !kill(tracee->pid, SIGKILL))
+		waitpid(tracee->pid, NULL, 0);
+	tracee->pid = 0;
+}
+
+int tracee_step(struct tracee *tracee)
+{
+	require(!ptrace(PTRACE_SINGLESTEP, tracee->pid, NULL, NULL));
+	return wait_for_stop(tracee);
+}
+
+bool tracee_run(struct tracee *tracee, unsigned microseconds)
+{
+	require(!ptrace(PTRACE_CONT, tracee->pid, NULL, NULL));
+	usleep(microseconds);
+	kill(tracee->pid, SIGSTOP);
+	while (wait_for_stop(tracee) != SIGSTOP && tracee->pid)
+		require(!ptrace(PTRACE_CONT, tracee->pid, NULL, NULL));
+	/* An interrupted system call is about to be restarted, behind the registers' back. */
+	while (tracee->pid && (int64_t)tracee->regs.orig_rax >= 0)
+		tracee_step(tracee);
+	return tracee->pid;
+}
+
+void tracee_set_regs(struct tracee *tracee)
+{
+	tracee->regs.orig_rax = UINT64_MAX;
+	require(!ptrace(PTRACE_SETREGS, tracee->pid, NULL, &tracee->regs));
+}
+
+bool tracee_read(const struct tracee *tracee, uint64_t address, void *data, size_t size)
+{
+	struct iovec local = { data, size }, remote = { (void *)address, size };
+	return process_vm_readv(tracee->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+struct pgs_lookahead *interpreter_new(uint32_t pages, struct pgs_code_table *table)
+{
+	struct pgs_lookahead *lookahead =
+		aligned_alloc(_Alignof(struct pgs_lookahead), sizeof(*lookahead));
+	struct pgs_uop_page *uops = calloc(pages, sizeof(*uops));
+	struct pgs_bucket *buckets = calloc((size_t)pages * PGS_BUCKETS_PER_PAGE, sizeof(*buckets));
+	require(lookahead && uops && buckets);
+	assert_ok(pgs_code_table_init(table, uops, buckets, pages));
+	memset(lookahead, 0, sizeof(*lookahead));
+	lookahead->table = table;
+	return lookahead;
+}
+
+void interpreter_free(struct pgs_lookahead *lookahead, struct pgs_code_table *table)
+{
+	free(table->pages);
+	free(table->buckets);
+	pgs_code_table_fini(table);
+	free(lookahead);
+}
+
+bool interpreter_overlay(const struct pgs_lookahead *lookahead, const uint8_t *memory,
+			 uint8_t *copy, size_t size)
+{
+	const struct pgs_machine *m = &lookahead->machine;
+	bool known = true;
+	/* A line that is in both places is newer in its slot. */
+	for (unsigned n = 0; n < m->spilled_count + PGS_LINES; n++) {
+		bool is_spilled = n < m->spilled_count;
+		unsigned slot = n - m->spilled_count;
+		struct pgs_line_state line = is_spilled ? m->spilled[n].state : m->states[slot];
+		const uint8_t *bytes =
+			(const uint8_t *)(is_spilled ? &m->spilled[n].data : &m->lines[slot]);
+		uint64_t at = (line.tag ^ m->stamp) - (uint64_t)memory;
+		if (at % PGS_LINE_BYTES || at >= size)
+			continue;
+		for (unsigned i = 0; i < PGS_LINE_BYTES; i++)
+			copy[at + i] = line.unknown >> i & 1 ? memory[at + i] : bytes[i];
+		known &= !line.unknown;
+	}
+	return known;
+}
+
+static bool read_line(void *tracee, uint64_t address, void *line)
+{
+	return tracee_read(tracee, address, line, PGS_LINE_BYTES);
+}
+
+static void add_code(struct predictor *predictor, uint64_t start_address, uint64_t end)
+{
+	uint8_t *bytes = malloc(end - start_address);
+	require(bytes);
+	if (!tracee_read(predictor->tracee, start_address, bytes, end - start_address)) {
+		free(bytes);
+		return;
+	}
+	uint32_t object = (uint32_t)predictor->code.n + 1;
+	struct pgs_code_span code = {
+		pgs_lift_x86_64, object, 0, bytes, end - start_address, false
+	};
+	struct pgs_range range = { start_address, end, start_address, object, true };
+	require(pgs_vec_push(&predictor->code, code) && pgs_vec_push(&predictor->ranges, range));
+}
+
+void predictor_init(struct predictor *predictor, struct tracee *tracee)
+{
+	*predictor = (struct predictor){ .tracee = tracee };
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/maps", tracee->pid);
+	FILE *maps = fopen(path, "re");
+	require(maps);
+	AUTO_FREE char *line = NULL;
+	for (size_t size = 0; getline(&line, &size, maps) > 0;) {
+		const char *at = line;
+		uint64_t first, end;
+		require(pgs_scan_u64(&at, 16, &first) && *at++ == '-' &&
+			pgs_scan_u64(&at, 16, &end));
+		if (pgs_starts_with(at, " r-x"))
+			add_code(predictor, first, end);
+	}
+	fclose(maps);
+	struct pgs_lookahead *lookahead = interpreter_new(16, &predictor->table);
+	lookahead->ranges = predictor->ranges.at;
+	lookahead->range_count = predictor->ranges.n;
+	lookahead->machine.process.objects.count = (uint32_t)predictor->ranges.n;
+	lookahead->read_line = read_line;
+	lookahead->reader = tracee;
+	predictor->lookahead = lookahead;
+}
+
+void predictor_fini(struct predictor *predictor)
+{
+	pgs_vec_each(code, &predictor->code)
+		free((void *)code->bytes);
+	pgs_vec_fini(&predictor->code);
+	pgs_vec_fini(&predictor->ranges);
+	interpreter_free(predictor->lookahead, &predictor->table);
+}
+
+const struct pgs_trace *predict(struct predictor *predictor, uint32_t budget)
+{
+	struct pgs_machine *machine = &predictor->lookahead->machine;
+	const struct user_regs_struct *regs = &predictor->tracee->regs;
+	const struct pgs_trace *trace = &machine->trace;
+	for (;;) {
+		pgs_lookahead_reset(predictor->lookahead);
+		pgs_x86_start(machine, (const __u64[])PGS_X86_GENERAL(regs), regs->eflags,
+			      regs->fs_base);
+		pgs_lookahead_run(predictor->lookahead, regs->rip, budget);
+		if (trace->end != PGS_END_NOT_LIFTED)
+			return trace;
+		require(pgs_code_table_lift(&predictor->table,
+					    &predictor->code.at[trace->missed_object - 1],
+					    trace->missed_offset, 200));
+	}
+}
+
+uint64_t predictor_address(const struct predictor *predictor, uint32_t pc)
+{
+	struct pgs_code_place place = predictor->table.places[pc];
+	return predictor->ranges.at[place.object - 1].base + place.offset;
+}
+#endif
