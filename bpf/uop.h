@@ -143,6 +143,7 @@ enum pgs_packed {
 	PGS_PACKED_SHR,
 	PGS_PACKED_MUL, /* of 32-bit or 64-bit elements */
 	PGS_PACKED_MUL_HALVES, /* of the unsigned lower halves of 64-bit elements */
+	PGS_PACKED_AMONG, /* whether each byte of x is any of those of y */
 	PGS_PACKED_SIGNED =
 		0x80, /* joins a comparison, a minimum, a maximum, a saturation or SHR */
 };

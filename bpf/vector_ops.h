@@ -69,6 +69,15 @@ PGS_INLINE __u64 packed_shift(struct elements e, int left, __u64 x, __u64 count,
 	return left ? (x & kept) << count : blend(kept, x >> count, incoming);
 }
 
+PGS_INLINE __u64 packed_among(struct elements e, __u64 x, __u64 y)
+{
+	__u64 absent = ~0ULL;
+	PGS_ROLLED
+	for (int i = 0; i < 8; i++, y = y >> 8 | y << 56)
+		absent &= packed_nonzero(e, x ^ y);
+	return ~absent;
+}
+
 PGS_INLINE __u64 packed_lane(struct elements e, __u32 kind, __u64 x, __u64 y)
 {
 	__u64 signs = e.tops & mask_if(kind / PGS_PACKED_SIGNED);
@@ -89,6 +98,8 @@ PGS_INLINE __u64 packed_lane(struct elements e, __u32 kind, __u64 x, __u64 y)
 		return (x | y) - ((x ^ y) >> 1 & ~e.tops);
 	if (kind <= PGS_PACKED_SHR)
 		return packed_shift(e, kind == PGS_PACKED_SHL, x, y, signs);
+	if (kind == PGS_PACKED_AMONG)
+		return packed_among(e, x, y);
 	if (kind == PGS_PACKED_MUL_HALVES)
 		return cut_to(x, 32) * cut_to(y, 32);
 	return e.top == 63 ? x * y : cut_to(x * y, 32) | (x >> 32) * (y >> 32) << 32;

@@ -4,6 +4,9 @@
 #include "bpf/machine.h"
 
 #define PGS_X86_GENERAL_REGS 16
+/* The x87 control word, where printf and strtod look up the rounding mode. */
+#define PGS_X86_REG_X87_CONTROL PGS_X86_GENERAL_REGS
+#define PGS_X86_X87_CONTROL_AT_START 0x37f
 
 /* `r` is the kernel's struct pt_regs, or ptrace's struct user_regs_struct. */
 #define PGS_X86_GENERAL(r)                                                                \
@@ -29,9 +32,11 @@ static inline __attribute__((always_inline)) void pgs_x86_start(
 	m->unknown[PGS_REG_TLS] = !fs_base;
 	m->regs[PGS_REG_STATUS] = rflags;
 	m->unknown[PGS_REG_STATUS] = 0;
-	/* An assumption, since BPF cannot read MXCSR: see docs/instructions.md. */
+	/* Assumptions, since BPF cannot read the modes: see docs/instructions.md. */
 	m->regs[PGS_REG_ROUNDING] = 0;
 	m->unknown[PGS_REG_ROUNDING] = 0;
+	m->regs[PGS_X86_REG_X87_CONTROL] = PGS_X86_X87_CONTROL_AT_START;
+	m->unknown[PGS_X86_REG_X87_CONTROL] = 0;
 	m->flags = pgs_x86_flags(rflags);
 	m->unknown_flags = 0;
 }

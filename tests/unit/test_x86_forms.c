@@ -190,7 +190,7 @@ static bool check_register(unsigned reg, uint64_t real)
 static bool check_registers(void)
 {
 	const struct pgs_machine *m = &rig.lookahead->machine;
-	bool known = true;
+	bool known = check_register(PGS_X86_REG_X87_CONTROL, rig.after.x87_control);
 	for (unsigned i = 0; i < 16; i++)
 		known &= check_register(i, rig.after.general[i]);
 	for (unsigned i = 0; i < 8 && x86_cpu_lanes() == 8; i++)

@@ -247,9 +247,8 @@ TEST(every_variant_of_the_string_routines_gives_the_right_result)
 			for (int call = 0; call < CALLS; call++)
 				known += check_call(&predictor, &routines[r], memory, &seed);
 			total += known;
-			/* Transactions and SSE4.2's string comparisons have no model. */
-			if (known < CALLS / 4 && !strstr(variants[i].name, "rtm") &&
-			    !strstr(variants[i].name, "sse42")) {
+			/* Transactions have no model. */
+			if (known < CALLS / 4 && !strstr(variants[i].name, "rtm")) {
 				print_error("%s: %u of %d calls were known\n", variants[i].name,
 					    known, CALLS);
 				weak++;

@@ -34,7 +34,7 @@ static bool start(struct tracee *tracee, const char *const argv[])
 			_exit(1);
 		if (!argv)
 			raise(SIGSTOP);
-		else if (dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0)
+		else if (!close(STDOUT_FILENO) && open("/dev/null", O_WRONLY) == STDOUT_FILENO)
 			execvp(argv[0], (char *const *)argv);
 		_exit(1);
 	}

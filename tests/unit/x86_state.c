@@ -81,6 +81,7 @@ void x86_state_get(const struct tracee *tracee, struct x86_state *state)
 				     .rip = tracee->regs.rip,
 				     .rflags = tracee->regs.eflags };
 	const uint8_t *area = get_area(tracee).iov_base;
+	memcpy(&state->x87_control, area, 2);
 	for (size_t vector = 0; vector < x86_cpu_vectors(); vector++) {
 		for (size_t lane = 0; lane < x86_cpu_lanes(); lane++)
 			memcpy(&state->vectors[vector][lane], area + lane_offset(vector, lane), 8);

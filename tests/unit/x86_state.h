@@ -7,6 +7,7 @@
 
 struct x86_state {
 	uint64_t general[16], rip, rflags;
+	uint64_t x87_control; /* only read */
 	uint64_t vectors[32][8], masks[8];
 };
 

@@ -1,5 +1,6 @@
 /* SSE and AVX floating point, one element at a time. */
 #include "binary/lift/x86_64/vector.h"
+#include "bpf/x86_64.h"
 
 struct form {
 	bool (*lift)(struct x86_lifter *l, const struct form *form);
@@ -133,6 +134,22 @@ static bool multiply_and_add(struct x86_lifter *l)
 			   l->op[0]);
 }
 
+static bool store_x87_control(struct x86_lifter *l, const struct form *form)
+{
+	(void)form;
+	x86_write(l, l->op[0], PGS_X86_REG_X87_CONTROL);
+	return true;
+}
+
+/* Of the reserved bits, one always reads as 1 and the others as 0. */
+static bool load_x87_control(struct x86_lifter *l, const struct form *form)
+{
+	uint8_t kept =
+		pgs_compute(l->e, PGS_OP_AND, form->bits, x86_read(l, l->op[0]), pgs_imm(0x1f3f));
+	pgs_emit(l->e, PGS_OP_OR, form->bits, PGS_X86_REG_X87_CONTROL, kept, pgs_imm(0x40));
+	return true;
+}
+
 #define SCALARS(name, lift, kind, imm)                              \
 	X86_BOTH(name##SS, lift, PGS_FLOAT_##kind, 32, false, imm), \
 		X86_BOTH(name##SD, lift, PGS_FLOAT_##kind, 64, false, imm)
@@ -150,6 +167,8 @@ static const struct form forms[X86_MNEMONICS] = {
 	ALL_SHAPES(SQRT, unary, SQRT, 0),
 	ALL_SHAPES(ROUND, round_by_control, ROUND, 0),
 	ALL_SHAPES(CMP, compare_by_control, COMPARE, 0),
+	X86_ONLY(FNSTCW, store_x87_control),
+	X86_ONLY(FLDCW, load_x87_control, 0, 16),
 	SCALARS(COMI, compare_to_flags, COMPARE, 0),
 	SCALARS(UCOMI, compare_to_flags, COMPARE, 0),
 	SCALARS(CVTSI2, from_integer, FROM_INTEGER, 0),

@@ -40,7 +40,7 @@ static bool lift_modelled(struct x86_lifter *l, struct pgs_lifted *out)
 	static x86_family *const families[] = {
 		x86_lift_move,	  x86_lift_arithmetic, x86_lift_control,     x86_lift_shift,
 		x86_lift_bits,	  x86_lift_string,     x86_lift_vector_move, x86_lift_packed,
-		x86_lift_shuffle, x86_lift_float,      x86_lift_mask,
+		x86_lift_shuffle, x86_lift_float,      x86_lift_mask,	     x86_lift_text,
 	};
 	if (has_foreign_operand(l))
 		return false;

@@ -30,7 +30,7 @@ struct x86_lifter {
 typedef bool x86_family(struct x86_lifter *l);
 x86_family x86_lift_move, x86_lift_arithmetic, x86_lift_control, x86_lift_shift, x86_lift_bits,
 	x86_lift_string, x86_lift_vector_move, x86_lift_packed, x86_lift_shuffle, x86_lift_float,
-	x86_lift_mask;
+	x86_lift_mask, x86_lift_text;
 /* Makes all that the instruction writes unknown, or ends the trace. */
 void x86_lift_unmodelled(struct x86_lifter *l);
 

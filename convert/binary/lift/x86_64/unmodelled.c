@@ -37,9 +37,16 @@ static enum pgs_end ending_of(const ZydisDecodedInstruction *insn)
 	case X86(XGETBV):
 	case X86(RDSSPQ):
 		return PGS_END_NONE;
+	/* The decoder's account of these is not enough to bound them. */
 	case X86(FXRSTOR):
 	case X86(FXRSTOR64):
+	case X86(FNINIT):
+	case X86(FLDENV):
+	case X86(FNSTENV):
+	case X86(FRSTOR):
+	case X86(FNSAVE):
 	case X86(ENTER):
+	case X86(POP):
 	case X86(PAUSE):
 	case X86(BTS):
 	case X86(BTR):
