@@ -1,15 +1,15 @@
 /* Chooses what of two profiles to compare, and in which space. */
 #include "analysis/compare/ledger.h"
 #include "analysis/export.h"
-#include "analysis/export_choice.h"
-#include "base/text.h"
 #include "binary/binaries.h"
+#include "binary/debug_info.h"
 
 #include <string.h>
 
 struct contents {
 	pgs_module_list in[PGS_SPACE_NR];
 	const struct pgs_module *main; /* the native module to compare, or NULL */
+	bool named; /* --module chose it */
 };
 
 struct pair {
@@ -29,6 +29,15 @@ static struct pgs_binary *binary_of(const struct pgs_context *ctx, const struct 
 	struct pgs_binary *binary = NULL;
 	pgs_err_free(pgs_binaries_find(ctx->binaries, module, &binary));
 	return binary;
+}
+
+static bool has_lines(const struct pgs_context *ctx, const struct pgs_module *module)
+{
+	struct pgs_binary *binary = binary_of(ctx, module);
+	AUTO(pgs_debug_info_freep) struct pgs_debug_info *info = NULL;
+	if (binary)
+		pgs_err_free(pgs_debug_info_new(binary, &info));
+	return info;
 }
 
 static bool same_build(const struct pgs_context *ctx, const struct pgs_module *a,
@@ -76,7 +85,12 @@ static struct pgs_err *survey(const struct pgs_context *ctx, const struct pgs_pr
 		if ((*module)->functions.n)
 			TRY_ALLOC(pgs_vec_push(&out->in[(*module)->space], *module));
 	}
-	return out->in[PGS_SPACE_NATIVE].n ? choose_main(ctx, profile, name, &out->main) : NULL;
+	if (!out->in[PGS_SPACE_NATIVE].n)
+		return NULL;
+	AUTO(pgs_err_freep) struct pgs_err *err = choose_main(ctx, profile, name, &out->main);
+	out->named = name && !err;
+	/* The name may be that of an assembly. */
+	return out->in[PGS_SPACE_IL].n ? NULL : TAKE(err);
 }
 
 /* A profile that names no binary, as BOLT's does not, is taken to be of the other side's. */
@@ -126,19 +140,57 @@ static struct pgs_err *fill_native(struct pgs_ledger *ledger, const struct pair 
 	return pgs_ledger_cut_blocks(ledger);
 }
 
+static struct pgs_err *fill_il(struct pgs_ledger *ledger, const struct pair *pair)
+{
+	const pgs_module_list modules[PGS_SIDE_NR] = { pair->of[PGS_SIDE_A].in[PGS_SPACE_IL],
+						       pair->of[PGS_SIDE_B].in[PGS_SPACE_IL] };
+	ledger->result->space = PGS_SPACE_IL;
+	return pgs_ledger_fill_il(ledger, modules);
+}
+
+static struct pgs_err *fill_source(struct pgs_ledger *ledger, struct pair *pair, bool all)
+{
+	pgs_module_list modules[PGS_SIDE_NR];
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+		struct contents *contents = &pair->of[side];
+		pgs_vec_each(module, &contents->in[PGS_SPACE_NATIVE]) {
+			if (*module == contents->main || (all && has_lines(ledger->ctx, *module)))
+				TRY_ALLOC(pgs_vec_push(&contents->in[PGS_SPACE_SOURCE], *module));
+		}
+		modules[side] = contents->in[PGS_SPACE_SOURCE];
+		if (!modules[side].n)
+			return pgs_hintf(
+				pgs_errf(PGS_EMISMATCH, "%c has %s", 'A' + side,
+					 contents->in[PGS_SPACE_IL].n ?
+						 "only .NET methods, and the other has none" :
+						 "no counts"),
+				"'pgoscope show' says what each holds");
+		if (modules[side].n == 1)
+			TRY_ALLOC(ledger->result->module[side] = pgs_intern(
+					  &ledger->result->pool, modules[side].at[0]->name));
+	}
+	ledger->result->space = PGS_SPACE_SOURCE;
+	return pgs_ledger_fill_source(ledger, modules);
+}
+
 static struct pgs_err *fill(struct pgs_ledger *ledger, struct pair *pair, bool all)
 {
 	const struct pgs_context *ctx = ledger->ctx;
+	struct contents *a = &pair->of[PGS_SIDE_A], *b = &pair->of[PGS_SIDE_B];
+	if (a->in[PGS_SPACE_IL].n && b->in[PGS_SPACE_IL].n && !(a->named && b->named))
+		return fill_il(ledger, pair);
 	TRY(lend_binary(ctx, pair));
-	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+	/* Addresses would leave out the lines that were merged into a profile. */
+	bool only_native = !a->in[PGS_SPACE_SOURCE].n && !b->in[PGS_SPACE_SOURCE].n;
+	for (enum pgs_side side = 0; only_native && side < PGS_SIDE_NR; side++) {
 		const struct pgs_module *twin = twin_of(ctx, pair->of[side].main, &pair->of[!side]);
 		if (twin) {
 			pair->of[!side].main = twin;
 			return fill_native(ledger, pair, all);
 		}
 	}
-	return pgs_hintf(pgs_errf(PGS_EMISMATCH, "they are not of the same build"),
-			 "'pgoscope show' says what each holds");
+	return pgs_wrapf(fill_source(ledger, pair, all), "by source line%s",
+			 only_native && a->main && b->main ? ", since the builds differ" : "");
 }
 
 struct pgs_err *pgs_compare(const struct pgs_context *ctx, const struct pgs_profile *a,

@@ -30,11 +30,6 @@ static void finder_fini(struct finder *finder)
 	free((void *)finder->ranked);
 }
 
-static const struct pgs_ledger_function *function_at(const struct finder *finder, size_t number)
-{
-	return (const struct pgs_ledger_function *)finder->ledger->functions.entries + number;
-}
-
 static struct pgs_err *frames_at(struct finder *finder, struct pgs_binary *binary, uint64_t vaddr,
 				 const struct pgs_frame **frames, size_t *n)
 {
@@ -52,7 +47,8 @@ static struct pgs_err *frames_at(struct finder *finder, struct pgs_binary *binar
 static struct pgs_err *locate(struct finder *finder, const struct pgs_row *first,
 			      const struct pgs_row *end, struct pgs_compared_place *place)
 {
-	const struct pgs_ledger_function *function = function_at(finder, first->function);
+	const struct pgs_ledger_function *function =
+		pgs_ledger_function(finder->ledger, first->function);
 	*place = (struct pgs_compared_place){ .function = finder->ranked[first->function],
 					      .offset = first->offset,
 					      .file = function->file };
@@ -60,6 +56,8 @@ static struct pgs_err *locate(struct finder *finder, const struct pgs_row *first
 	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++)
 		place->share[side] =
 			pgs_share(place->share[side], finder->total[first->measure][side]);
+	if (finder->result->space == PGS_SPACE_SOURCE && *function->file)
+		place->offset = place->line = function->line_base + (uint32_t)first->offset;
 	const struct pgs_frame *frames;
 	size_t n;
 	TRY(frames_at(finder, function->binary, first->offset, &frames, &n));
@@ -111,8 +109,8 @@ static struct pgs_err *rank_functions(struct finder *finder)
 		finder->ranked[ranking->number] = function;
 		const struct pgs_frame *frames;
 		size_t n;
-		TRY(frames_at(finder, function_at(finder, ranking->number)->binary, function->vaddr,
-			      &frames, &n));
+		TRY(frames_at(finder, pgs_ledger_function(finder->ledger, ranking->number)->binary,
+			      function->vaddr, &frames, &n));
 		if (!n)
 			continue;
 		bool declared = frames->declaration_line;

@@ -17,8 +17,10 @@ bool pgs_ledger_enter(struct pgs_ledger *ledger, struct pgs_ledger_function func
 	struct pgs_ledger_function *kept = pgs_table_put(&ledger->functions, &function);
 	if (!kept)
 		return false;
+	function.sides = kept->sides;
 	if (!kept->file || (!*kept->file && *function.file))
 		*kept = function;
+	kept->sides |= 1U << ledger->side;
 	ledger->function =
 		(uint32_t)(kept - (struct pgs_ledger_function *)ledger->functions.entries);
 	return true;
@@ -80,7 +82,7 @@ void pgs_ledger_fold(struct pgs_ledger *ledger)
 	size_t kept = 0;
 	pgs_vec_each(row, &ledger->rows) {
 		struct pgs_row *last = kept ? &ledger->rows.at[kept - 1] : NULL;
-		if (!row->sides)
+		if (row->unmatched)
 			continue;
 		if (!last || key_order(last, row)) {
 			ledger->rows.at[kept++] = *row;
@@ -90,7 +92,9 @@ void pgs_ledger_fold(struct pgs_ledger *ledger)
 			last->count[side] += row->count[side];
 		last->sides |= row->sides;
 		last->leader |= row->leader;
-		last->unoriented |= row->unoriented;
+		last->leads_to = last->leads_to == row->leads_to ? row->leads_to : 0;
+		pgs_ledger_function(ledger, last->function)->sides |= last->sides;
+		pgs_ledger_function(ledger, row->function)->sides |= last->sides;
 	}
 	ledger->rows.n = kept;
 }
@@ -105,6 +109,26 @@ struct pgs_err *pgs_ledger_close(struct pgs_ledger *ledger)
 		result->reference = PGS_SIDE_B;
 	pgs_ledger_fold(ledger);
 	return NULL;
+}
+
+void pgs_ledger_drop_unmatched(struct pgs_ledger *ledger)
+{
+	double total[PGS_MEASURE_NR][PGS_SIDE_NR] = { 0 },
+	       dropped[PGS_MEASURE_NR][PGS_SIDE_NR] = { 0 };
+	pgs_vec_each(row, &ledger->rows) {
+		for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+			total[row->measure][side] += row->count[side];
+			dropped[row->measure][side] += row->unmatched ? row->count[side] : 0;
+		}
+	}
+	for (enum pgs_measure measure = 0; measure < PGS_MEASURE_NR; measure++) {
+		for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
+			if (total[measure][!side] > 0)
+				ledger->result->unmatched[measure][side] =
+					pgs_share(dropped[measure][side], total[measure][side]);
+		}
+	}
+	pgs_ledger_fold(ledger);
 }
 
 struct pgs_row *pgs_ledger_group_end(const struct pgs_ledger *ledger, struct pgs_row *first,

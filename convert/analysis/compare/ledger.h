@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/compare.h"
+#include "analysis/export_choice.h"
 
 struct pgs_ledger_function {
 	const char *unit, *name;
@@ -10,6 +11,9 @@ struct pgs_ledger_function {
 	const char *module, *file;
 	uint32_t line;
 	struct pgs_binary *binary; /* where native places are looked up, or NULL */
+	uint32_t line_base; /* in source space, what turns an offset into a line */
+	unsigned sides; /* a bit for each side that has its code, perhaps under another name */
+	uint64_t hash[PGS_SIDE_NR]; /* 0 if not known */
 };
 
 /* One count. Strings are interned in the result's pool. */
@@ -23,10 +27,11 @@ struct pgs_row {
 	const char *label; /* what people call the handle */
 	double count[PGS_SIDE_NR];
 	uint32_t function;
+	uint32_t leads_to; /* in source space, the line that arm 0 leads to; 0 if not known */
 	uint8_t sides; /* a bit for each side that has the row, even with a count of 0 */
 	uint8_t layer;
+	bool unmatched; /* the other side cannot have it */
 	bool leader; /* an instruction that begins a block */
-	bool unoriented; /* an arm that is known only as the likelier or the rarer one */
 };
 
 typedef PGS_VEC(struct pgs_row) pgs_rows;
@@ -41,6 +46,12 @@ struct pgs_ledger {
 	enum pgs_layer layer;
 	uint32_t function;
 };
+
+static inline struct pgs_ledger_function *pgs_ledger_function(const struct pgs_ledger *ledger,
+							      size_t number)
+{
+	return (struct pgs_ledger_function *)ledger->functions.entries + number;
+}
 
 /* Finds or adds the function, and makes it the current one. Its strings are copied. */
 bool pgs_ledger_enter(struct pgs_ledger *ledger, struct pgs_ledger_function function);
@@ -60,6 +71,15 @@ MUST_CHECK struct pgs_err *pgs_ledger_add_native(struct pgs_ledger *ledger,
 						 const struct pgs_module *module, const char *unit);
 /* Cuts the instructions of a closed ledger into blocks, wherever either side begins one. */
 MUST_CHECK struct pgs_err *pgs_ledger_cut_blocks(struct pgs_ledger *ledger);
+
+/* source.c and il.c. They fill an empty ledger, and close it. Native modules are lowered. */
+MUST_CHECK struct pgs_err *pgs_ledger_fill_source(struct pgs_ledger *ledger,
+						  const pgs_module_list modules[PGS_SIDE_NR]);
+MUST_CHECK struct pgs_err *pgs_ledger_fill_il(struct pgs_ledger *ledger,
+					      const pgs_module_list modules[PGS_SIDE_NR]);
+
+/* Takes out the rows that were marked, and notes their share in the result. */
+void pgs_ledger_drop_unmatched(struct pgs_ledger *ledger);
 
 /* score.c and findings.c. They fill in the result, in this order. */
 MUST_CHECK struct pgs_err *pgs_ledger_score(struct pgs_ledger *ledger);

@@ -1,0 +1,94 @@
+/* Files the counts of .NET methods by IL offset. */
+#include "analysis/compare/ledger.h"
+
+#include <string.h>
+
+static struct pgs_err *add_element(struct pgs_ledger *ledger, const char *unit,
+				   const struct pgs_element *element)
+{
+	struct pgs_row row = { .unit = unit, .offset = element->offset };
+	if (element->kind == PGS_KIND_EDGE) {
+		row.measure = PGS_MEASURE_EDGES;
+		row.arm = element->other;
+	} else if (element->kind == PGS_KIND_TYPE || element->kind == PGS_KIND_TARGET) {
+		const struct pgs_handle *handle = element->handle;
+		row.measure =
+			element->kind == PGS_KIND_TYPE ? PGS_MEASURE_TYPES : PGS_MEASURE_TARGETS;
+		row.handle = row.label = handle && *handle->name ? handle->name : "<unknown>";
+	} else if (element->kind != PGS_KIND_BLOCK) {
+		return NULL;
+	}
+	ledger->layer = element->layer;
+	TRY_ALLOC(pgs_ledger_add(ledger, row, element->weight));
+	return NULL;
+}
+
+/* The runtime's text names no assemblies, so a method is known by name and signature alone. */
+static struct pgs_err *add_method(struct pgs_ledger *ledger, const struct pgs_function *method)
+{
+	const struct pgs_function_key *key = &method->key;
+	struct pgs_ledger_function function = {
+		.unit = pgs_internf(&ledger->result->pool, "%s %s", key->name, key->signature),
+		.name = *key->name ? key->name : "<unknown>",
+		.module = key->module->name,
+	};
+	TRY_ALLOC(function.unit && pgs_ledger_enter(ledger, function));
+	pgs_ledger_function(ledger, ledger->function)->hash[ledger->side] = key->hash;
+	pgs_table_each(const struct pgs_element, element, &method->elements)
+		TRY(add_element(ledger, function.unit, element));
+	return NULL;
+}
+
+static bool has_changed(const struct pgs_ledger_function *method)
+{
+	const uint64_t *hash = method->hash;
+	return hash[PGS_SIDE_A] && hash[PGS_SIDE_B] && hash[PGS_SIDE_A] != hash[PGS_SIDE_B];
+}
+
+static void report_changes(const struct pgs_ledger *ledger)
+{
+	size_t changed = 0;
+	const char *example = NULL;
+	pgs_table_each(const struct pgs_ledger_function, method, &ledger->functions) {
+		if (has_changed(method) && !changed++)
+			example = method->name;
+	}
+	if (changed)
+		pgs_say(ledger->ctx, PGS_WARNING,
+			"left out %zu methods whose IL differs between the profiles, such as %s",
+			changed, example);
+}
+
+/* The runtime counts only some edges, and lists those even where they never ran. */
+static bool has_no_counter(const struct pgs_ledger *ledger, const struct pgs_row *row,
+			   enum pgs_side side)
+{
+	return row->measure <= PGS_MEASURE_EDGES && !(row->sides >> side & 1) &&
+	       pgs_ledger_function(ledger, row->function)->sides >> side & 1 &&
+	       ledger->result->layers[side] == 1U << PGS_LAYER_EXACT;
+}
+
+struct pgs_err *pgs_ledger_fill_il(struct pgs_ledger *ledger,
+				   const pgs_module_list modules[PGS_SIDE_NR])
+{
+	const char *name = pgs_setting(ledger->ctx, "module") ?: PGS_COMPARE_ALL_MODULES;
+	bool all = strcmp(name, PGS_COMPARE_ALL_MODULES) == 0;
+	for (ledger->side = 0; ledger->side < PGS_SIDE_NR; ledger->side++) {
+		pgs_vec_each(module, &modules[ledger->side]) {
+			if (!all && *(*module)->name && strcmp((*module)->name, name) != 0)
+				continue;
+			pgs_vec_each(method, &(*module)->functions)
+				TRY(add_method(ledger, *method));
+		}
+	}
+	TRY(pgs_ledger_close(ledger));
+	report_changes(ledger);
+	pgs_vec_each(row, &ledger->rows) {
+		const struct pgs_ledger_function *method =
+			pgs_ledger_function(ledger, row->function);
+		row->unmatched = has_changed(method) || has_no_counter(ledger, row, PGS_SIDE_A) ||
+				 has_no_counter(ledger, row, PGS_SIDE_B);
+	}
+	pgs_ledger_drop_unmatched(ledger);
+	return NULL;
+}
