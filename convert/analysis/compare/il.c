@@ -23,17 +23,31 @@ static struct pgs_err *add_element(struct pgs_ledger *ledger, const char *unit,
 	return NULL;
 }
 
-/* The runtime's text names no assemblies, so a method is known by name and signature alone. */
+static size_t length_without_type_arguments(const char *name)
+{
+	size_t length = strlen(name), depth = 0;
+	for (size_t i = length; i && (depth || (i == length && name[i - 1] == ']')); i--) {
+		depth += name[i - 1] == ']';
+		if (name[i - 1] == '[' && !--depth)
+			return i - 1;
+	}
+	return length;
+}
+
+/* The runtime's text names neither assemblies nor a generic method's type arguments. */
 static struct pgs_err *add_method(struct pgs_ledger *ledger, const struct pgs_function *method)
 {
 	const struct pgs_function_key *key = &method->key;
+	struct pgs_pool *pool = &ledger->result->pool;
+	const char *name = pgs_intern_n(pool, key->name, length_without_type_arguments(key->name));
+	TRY_ALLOC(name);
 	struct pgs_ledger_function function = {
-		.unit = pgs_internf(&ledger->result->pool, "%s %s", key->name, key->signature),
-		.name = *key->name ? key->name : "<unknown>",
+		.unit = pgs_internf(pool, "%s %s", name, key->signature),
+		.name = *name ? name : "<unknown>",
 		.module = key->module->name,
 	};
 	TRY_ALLOC(function.unit && pgs_ledger_enter(ledger, function));
-	pgs_ledger_function(ledger, ledger->function)->hash[ledger->side] = key->hash;
+	pgs_ledger_function(ledger, ledger->function)->hash[ledger->side] = key->hash >> 32;
 	pgs_table_each(const struct pgs_element, element, &method->elements)
 		TRY(add_element(ledger, function.unit, element));
 	return NULL;
