@@ -27,7 +27,7 @@ one: ret
 two: ret
     .size two, .-two
 """
-SAMPLES_A = "f:100:0\n 1: 60\n 2: 30 g:20 h:10\n 2.1: 10\ng:100:0\n 1: 100\n"
+SAMPLES_A = "f:200:0\n 1: 120\n 2: 60 g:40 h:20\n 2.1: 20\ng:200:0\n 1: 200\n"
 SAMPLES_B = "f:300:0\n 1: 60\n 2: 200 g:50 h:150\n 3: 40\nh:100:0\n 1: 100\n"
 
 
@@ -151,12 +151,26 @@ def test_it_takes_two_inputs(count):
     assert "two profiles" in pgoscope("compare", *["x"] * count, status=2).stderr
 
 
+def llvm_overlap(label, *arguments):
+    output = run(tool("llvm-profdata-19", "llvm-profdata"), "overlap", *arguments).stdout
+    return float(re.search(label + r": ([\d.]+)%", output)[1])
+
+
+def test_edge_overlap_is_that_of_llvm_profdata(counted, tmp_path):
+    counts = {"a": (917, 83), "b": (12345, 6789)}
+    theirs = llvm_overlap("Edge profile overlap", *(
+        saved(tmp_path / f"{name}.proftext", f":ir\nchoose\n1\n2\n{taken}\n{fell}\n")
+        for name, (taken, fell) in counts.items()))
+    ours = compare(*(counted(name, *arms, 1, 1) for name, arms in counts.items()))
+    assert ours["edge_overlap"] == pytest.approx(theirs, abs=1e-3)
+
+
 def test_sample_profiles_overlap_as_llvm_profdata_says(tmp_path):
     a, b = saved(tmp_path / "a", SAMPLES_A), saved(tmp_path / "b", SAMPLES_B)
-    theirs = run(tool("llvm-profdata-19", "llvm-profdata"), "overlap", "--sample", a, b).stdout
     result = compare(a, b)
     assert result["block_overlap"] == 30
-    assert float(re.search(r"Whole program similarity: ([\d.]+)", theirs)[1]) == 30
+    # Here LLVM divides the sum of minima by the sum of maxima; the totals are equal.
+    assert llvm_overlap("sample overlap", "--sample", a, b) == pytest.approx(3000 / 170, abs=1e-3)
     assert result["target_overlap"] == pytest.approx(25 + 100 / 3, abs=1e-3)
     assert "edge_overlap" not in result and "instruction_overlap" not in result
     assert result["changed_sites"][0]["line_offset"] == 2
