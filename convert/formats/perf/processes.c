@@ -1,0 +1,252 @@
+#include "formats/perf/processes.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct file {
+	const char *path, *build_id;
+	const char *anchor; /* the kernel's symbol that offsets count from; else "" */
+	bool executable;
+	struct pgs_function *counts; /* in the profile last asked for */
+};
+
+struct file_entry {
+	const char *path, *build_id, *anchor;
+	struct file *file;
+};
+
+struct process_entry {
+	uint64_t pid;
+	struct pgs_perf_process *process;
+};
+
+void pgs_perf_processes_init(struct pgs_perf_processes *all, const struct pgs_context *ctx,
+			     const char *recording)
+{
+	*all = (struct pgs_perf_processes){ .ctx = ctx,
+					    .recording = recording,
+					    .by_pid = PGS_TABLE(struct process_entry, process),
+					    .files = PGS_TABLE(struct file_entry, file) };
+}
+
+static void empty_process(struct pgs_perf_process *process)
+{
+	pgs_space_fini(&process->space);
+	pgs_jit_fini(&process->jit);
+	process->jit_sought = false;
+}
+
+void pgs_perf_processes_fini(struct pgs_perf_processes *all)
+{
+	pgs_table_each(struct process_entry, entry, &all->by_pid) {
+		if (entry->process)
+			empty_process(entry->process);
+	}
+	pgs_table_fini(&all->by_pid);
+	pgs_table_fini(&all->files);
+	pgs_space_fini(&all->kernel);
+	pgs_pool_fini(&all->pool);
+}
+
+struct pgs_perf_process *pgs_perf_process(struct pgs_perf_processes *all, uint32_t pid)
+{
+	struct process_entry *entry = pgs_table_put(&all->by_pid, &(uint64_t){ pid });
+	if (entry && !entry->process) {
+		struct pgs_perf_process added = { .pid = pid, .view = ++all->last_view };
+		entry->process = pgs_pool_copy(&all->pool, &added, sizeof(added));
+	}
+	return entry ? entry->process : NULL;
+}
+
+bool pgs_perf_start(struct pgs_perf_processes *all, uint32_t pid, uint32_t parent)
+{
+	struct pgs_perf_process *process = pgs_perf_process(all, pid);
+	const struct pgs_perf_process *from = pgs_perf_process(all, parent);
+	if (!process || !from)
+		return false;
+	empty_process(process);
+	process->view = ++all->last_view;
+	return process == from || pgs_space_copy(&process->space, &from->space);
+}
+
+static struct file *file_of(struct pgs_perf_processes *all, const char *path, const char *build_id,
+			    const char *anchor)
+{
+	struct file_entry key = { pgs_intern(&all->pool, path), pgs_intern(&all->pool, build_id),
+				  pgs_intern(&all->pool, anchor), NULL };
+	struct file_entry *entry =
+		key.path && key.build_id && key.anchor ? pgs_table_put(&all->files, &key) : NULL;
+	if (entry && !entry->file) {
+		struct file added = { key.path, key.build_id, key.anchor, false, NULL };
+		entry->file = pgs_pool_copy(&all->pool, &added, sizeof(added));
+	}
+	return entry ? entry->file : NULL;
+}
+
+/* Anybody can put a file into /tmp, so only the user's own and root's are believed. */
+static bool is_trusted_file(const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	       (status.st_uid == geteuid() || !status.st_uid || !geteuid());
+}
+
+/* Looks beside the recording first, where the file is put when both are copied elsewhere. */
+static struct pgs_err *open_jit_file(struct pgs_perf_processes *all, const char *path,
+				     struct pgs_input **out)
+{
+	int directory = (int)(pgs_basename(all->recording) - all->recording);
+	const char *beside =
+		pgs_internf(&all->pool, "%.*s%s", directory, all->recording, pgs_basename(path));
+	TRY_ALLOC(beside);
+	if (is_trusted_file(beside))
+		return pgs_input_open(beside, out);
+	return is_trusted_file(path) ? pgs_input_open(path, out) : NULL;
+}
+
+static bool read_jit_file(struct pgs_perf_processes *all, struct pgs_perf_process *process,
+			  const char *path, bool monotonic)
+{
+	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
+	AUTO(pgs_err_freep) struct pgs_err *err = open_jit_file(all, path, &in);
+	if (in) {
+		pgs_say(all->ctx, PGS_DETAIL, "reading JIT code from %s", pgs_input_name(in));
+		process->jit_sought = true;
+		err = pgs_ends_with(path, ".dump") ?
+			      pgs_jit_read_dump(&process->jit, in, monotonic) :
+			      pgs_jit_read_map(&process->jit, in);
+	}
+	if (err && pgs_err_code(err) == PGS_ENOMEM)
+		return false;
+	if (err)
+		pgs_say(all->ctx, PGS_WARNING, "%s: %s; some JIT code will have no name", path,
+			pgs_err_message(err));
+	return true;
+}
+
+/* The kernel is moved at each boot, so its offsets count from a symbol that perf names. */
+static bool map_kernel(struct pgs_perf_processes *all, const struct pgs_perf_map *map)
+{
+	struct pgs_mapping mapping = { .start = map->start,
+				       .end = pgs_sat_add(map->start, map->size) };
+	if (pgs_starts_with(map->path, PGS_PERF_KERNEL_NAME)) {
+		const char *anchor = map->path + strlen(PGS_PERF_KERNEL_NAME);
+		mapping.start = map->file_off ?: map->start;
+		mapping.file = file_of(all, PGS_PERF_KERNEL_NAME, map->build_id,
+				       *anchor ? anchor : "_text");
+	} else {
+		mapping.file = file_of(all, map->path, map->build_id, "");
+	}
+	/* kptr_restrict hid its address. */
+	if (!mapping.start)
+		return true;
+	pgs_table_each(struct process_entry, entry, &all->by_pid)
+		entry->process->view = ++all->last_view;
+	return mapping.file && pgs_space_map(&all->kernel, &mapping);
+}
+
+/* Programs move their own code to huge pages by mapping a copy over it. */
+static bool is_copy_of_program(const struct pgs_address_space *space,
+			       const struct pgs_mapping *anonymous)
+{
+	const struct pgs_mapping *old =
+		pgs_space_find(space, (struct pgs_run_addr){ anonymous->start });
+	const struct file *file = old ? old->file : NULL;
+	return file && file->executable && anonymous->end <= old->end;
+}
+
+bool pgs_perf_map(struct pgs_perf_processes *all, uint32_t pid, const struct pgs_perf_map *map,
+		  bool monotonic)
+{
+	if (pid == PGS_PERF_KERNEL_PID)
+		return map_kernel(all, map);
+	struct pgs_perf_process *process = pgs_perf_process(all, pid);
+	if (!process)
+		return false;
+	process->view = ++all->last_view;
+	const char *name = pgs_basename(map->path);
+	if (pgs_starts_with(name, "jit-") && pgs_ends_with(name, ".dump"))
+		return process->jit.methods.n || read_jit_file(all, process, map->path, monotonic);
+	struct pgs_mapping mapping = { .start = map->start,
+				       .end = pgs_sat_add(map->start, map->size) };
+	if (pgs_jit_is_anonymous(map->path) && is_copy_of_program(&process->space, &mapping))
+		return true;
+	if (map->data)
+		return pgs_space_unmap(&process->space, mapping.start, mapping.end);
+	if (pgs_jit_is_anonymous(map->path))
+		return pgs_space_map(&process->space, &mapping);
+	struct file *file = file_of(all, map->path, map->build_id, "");
+	if (!file)
+		return false;
+	file->executable = map->path[0] == '/' && !strstr(name, ".so");
+	mapping.file = file;
+	/* Old kernels give an address as the offset of the vDSO. */
+	mapping.file_off = map->path[0] == '[' ? 0 : map->file_off;
+	return pgs_space_map(&process->space, &mapping);
+}
+
+bool pgs_perf_advance(struct pgs_perf_processes *all, struct pgs_perf_process *process,
+		      uint64_t time)
+{
+	bool changed = false;
+	if (!pgs_jit_advance(&process->jit, time, &changed))
+		return false;
+	if (changed)
+		process->view = ++all->last_view;
+	return true;
+}
+
+/* The perf map is read only once a sample falls into anonymous code. */
+static bool seek_perf_map(struct pgs_perf_processes *all, struct pgs_perf_process *process)
+{
+	const char *path = pgs_internf(&all->pool, "/tmp/perf-%" PRIu32 ".map", process->pid);
+	process->jit_sought = true;
+	return path && read_jit_file(all, process, path, false) &&
+	       pgs_perf_advance(all, process, 0);
+}
+
+static struct pgs_function *counts_of(const struct file *file, struct pgs_profile *profile)
+{
+	struct pgs_module *module =
+		pgs_profile_module(profile, &(struct pgs_module){ .build_id = file->build_id,
+								  .name = file->path,
+								  .executable = file->executable });
+	if (module && *file->anchor)
+		return pgs_profile_function(
+			&(struct pgs_function_key){ .module = module, .name = file->anchor });
+	return module ? pgs_module_whole(module, PGS_BASIS_FILE_OFF) : NULL;
+}
+
+static bool locate_in_only_program(struct pgs_profile *profile, struct pgs_run_addr address,
+				   struct pgs_place *out)
+{
+	struct pgs_module *module =
+		pgs_profile_module(profile, &(struct pgs_module){ .executable = true });
+	out->function = module ? pgs_module_whole(module, PGS_BASIS_ELF_VADDR) : NULL;
+	out->offset = address.value;
+	return out->function;
+}
+
+bool pgs_perf_locate(struct pgs_perf_processes *all, struct pgs_perf_process *process,
+		     struct pgs_profile *profile, struct pgs_run_addr address,
+		     struct pgs_place *out)
+{
+	*out = (struct pgs_place){ 0 };
+	const struct pgs_mapping *mapping =
+		pgs_space_find(&process->space, address) ?: pgs_space_find(&all->kernel, address);
+	if (!mapping && all->unmapped_is_vaddr)
+		return locate_in_only_program(profile, address, out);
+	struct file *file = mapping ? mapping->file : NULL;
+	if (!file) {
+		if (mapping && !process->jit_sought && !seek_perf_map(all, process))
+			return false;
+		return pgs_jit_locate(&process->jit, profile, address, out);
+	}
+	if (!file->counts || file->counts->key.module->profile != profile)
+		file->counts = counts_of(file, profile);
+	*out = (struct pgs_place){ file->counts, pgs_mapping_file_off(mapping, address) };
+	return file->counts;
+}
