@@ -1,6 +1,6 @@
 #include "analysis/export.h"
 
-#include "analysis/export_choice.h"
+#include "analysis/export_spread.h"
 #include "binary/binaries.h"
 #include "schema/order.h"
 
@@ -15,15 +15,14 @@ struct joined {
 	uint64_t call_offset;
 	const char *name;
 	struct pgs_function *function;
-	uint64_t hash; /* the first that a source gave */
 };
 
 struct join {
 	struct pgs_module *to;
 	struct pgs_table by_name;
 	struct pgs_balance balance;
-	uint64_t unplaced, changed;
-	const char *first_changed;
+	const struct pgs_versions *versions;
+	uint64_t unplaced;
 };
 
 static void join_fini(struct join *join)
@@ -65,7 +64,6 @@ static bool add_count(struct pgs_function *function, struct pgs_element element,
 	return pgs_function_add(function, &element);
 }
 
-/* *out stays NULL for another version of a function that is already there. */
 static struct pgs_err *find_joined(struct join *join, const struct pgs_function *from,
 				   struct pgs_function *caller, struct pgs_function **out)
 {
@@ -84,13 +82,6 @@ static struct pgs_err *find_joined(struct join *join, const struct pgs_function 
 	TRY_ALLOC(joined);
 	if (!joined->function)
 		TRY_ALLOC(joined->function = pgs_profile_function(&key));
-	if (joined->hash && from->key.hash && joined->hash != from->key.hash &&
-	    strcmp(joined->function->key.file, key.file) == 0) {
-		join->changed++;
-		join->first_changed = join->first_changed ?: key.name;
-		return NULL;
-	}
-	joined->hash = joined->hash ?: from->key.hash;
 	*out = joined->function;
 	return NULL;
 }
@@ -122,11 +113,10 @@ static struct pgs_err *join_element(struct join *join, struct pgs_function *to,
 static struct pgs_err *join_function(struct join *join, const struct pgs_function *from,
 				     struct pgs_function *caller, uint64_t *caller_totals)
 {
-	struct pgs_function *to = NULL;
-	if (*from->key.name)
-		TRY(find_joined(join, from, caller, &to));
-	if (!to)
+	if (!*from->key.name || pgs_version_of(join->versions, from).changed)
 		return NULL;
+	struct pgs_function *to;
+	TRY(find_joined(join, from, caller, &to));
 	uint64_t totals[PGS_LAYER_NR] = { 0 }, stated[PGS_LAYER_NR] = { 0 }, total = 0;
 	unsigned has_stated = 0;
 	pgs_table_each(const struct pgs_element, element, &from->elements) {
@@ -163,10 +153,12 @@ static struct pgs_err *join_function(struct join *join, const struct pgs_functio
 }
 
 static struct pgs_err *join_modules(const struct pgs_context *ctx, const pgs_module_list *modules,
-				    struct pgs_module *to)
+				    const struct pgs_versions *versions, struct pgs_module *to)
 {
 	AUTO(join_fini)
-	struct join join = { .to = to, .by_name = PGS_TABLE(struct joined, function) };
+	struct join join = { .to = to,
+			     .versions = versions,
+			     .by_name = PGS_TABLE(struct joined, function) };
 	pgs_vec_each(module, modules) {
 		pgs_vec_each(function, &(*module)->functions)
 			weigh(&join.balance, *function);
@@ -177,12 +169,6 @@ static struct pgs_err *join_modules(const struct pgs_context *ctx, const pgs_mod
 		pgs_vec_each(function, &(*module)->functions)
 			TRY(join_function(&join, *function, NULL, totals));
 	}
-	if (join.changed)
-		pgs_say(ctx, PGS_WARNING,
-			"the source of %" PRIu64
-			" functions, such as %s, differs between the inputs; "
-			"one version of each was kept",
-			join.changed, join.first_changed);
 	if (join.unplaced)
 		pgs_say(ctx, PGS_NOTE, "%" PRIu64 " counts have no source line, and were left out",
 			join.unplaced);
@@ -192,6 +178,40 @@ static struct pgs_err *join_modules(const struct pgs_context *ctx, const pgs_mod
 		return pgs_hintf(pgs_errf(PGS_EEMPTY, "no source line has a count"),
 				 "profile a run that does some work");
 	return NULL;
+}
+
+/* Whether a module counts lines of files, with no inlining, as instrumentation does. */
+static bool is_flat(const struct pgs_module *module)
+{
+	bool has_files = false;
+	pgs_vec_each(function, &module->functions) {
+		if ((*function)->inlined.n)
+			return false;
+		has_files |= *(*function)->key.file != '\0';
+	}
+	return has_files;
+}
+
+/* The first `lowered` modules come from machine code. */
+static struct pgs_err *reconcile(const struct pgs_context *ctx, pgs_module_list *modules,
+				 size_t lowered, struct pgs_module *to)
+{
+	AUTO(pgs_versions_freep) struct pgs_versions *versions = NULL;
+	TRY(pgs_versions_new(modules, lowered, &versions));
+	pgs_versions_report(ctx, versions);
+	const struct pgs_module *sampled = &(struct pgs_module){ 0 };
+	for (size_t i = modules->n; i--;) {
+		if (i < lowered || !is_flat(modules->at[i]))
+			sampled = modules->at[i];
+	}
+	AUTO(pgs_profile_freep) struct pgs_profile *spread = pgs_profile_new();
+	TRY_ALLOC(spread);
+	for (size_t i = lowered; i < modules->n; i++) {
+		if (is_flat(modules->at[i]))
+			TRY(pgs_export_spread(versions, modules->at[i], sampled, spread,
+					      &modules->at[i]));
+	}
+	return join_modules(ctx, modules, versions, to);
 }
 
 struct pgs_err *pgs_export_source(const struct pgs_context *ctx, const struct pgs_profile *profile,
@@ -204,6 +224,7 @@ struct pgs_err *pgs_export_source(const struct pgs_context *ctx, const struct pg
 	TRY_ALLOC(lowered && (out->profile = pgs_profile_new()));
 	struct pgs_module like = { .space = PGS_SPACE_SOURCE, .name = modules.at[0]->name };
 	TRY_ALLOC(out->module = pgs_profile_module(out->profile, &like));
+	size_t natives = 0;
 	pgs_vec_each(module, &modules) {
 		struct pgs_module *source;
 		if ((*module)->space != PGS_SPACE_NATIVE)
@@ -212,8 +233,9 @@ struct pgs_err *pgs_export_source(const struct pgs_context *ctx, const struct pg
 		if (!out->binary)
 			TRY(pgs_binaries_find(ctx->binaries, *module, &out->binary));
 		*module = source;
+		natives++;
 	}
-	TRY(join_modules(ctx, &modules, out->module));
+	TRY(reconcile(ctx, &modules, natives, out->module));
 	pgs_profile_sort(out->profile);
 	return NULL;
 }

@@ -1,0 +1,26 @@
+/*
+ * Decides whether the inputs that have a function counted the same source. Instrumented counts and
+ * debug information share no checksum, so this goes by which lines have code and branches.
+ */
+#pragma once
+
+#include "analysis/export_choice.h"
+
+struct pgs_versions;
+
+struct pgs_version {
+	bool changed; /* it is not the source of the first input that has the function */
+	uint32_t shift; /* added to its line offsets, gives that input's; it may wrap around */
+};
+
+/* The modules are in source space, and the first `lowered` of them come from machine code. */
+MUST_CHECK struct pgs_err *pgs_versions_new(const pgs_module_list *modules, size_t lowered,
+					    struct pgs_versions **out);
+void pgs_versions_free(struct pgs_versions *versions);
+DEFINE_CLEANUP(struct pgs_versions, pgs_versions_free)
+
+/* For a function or inlined instance of those modules. */
+struct pgs_version pgs_version_of(const struct pgs_versions *versions,
+				  const struct pgs_function *function);
+/* Warns of the changed functions. */
+void pgs_versions_report(const struct pgs_context *ctx, const struct pgs_versions *versions);
