@@ -4,7 +4,7 @@ import argparse
 import shlex
 import statistics
 
-from . import accuracy, endings, gain, overhead
+from . import accuracy, bursts, endings, gain, overhead
 from .commands import run_main
 from .compilers import COMPILERS
 from .exact import callgrind_file
@@ -27,6 +27,7 @@ def prepare(program, compiler, _settings):
 # A part's title, what gives a program's column, and what gives the columns after those.
 PARTS = {
     "accuracy": ("Agreement with exact counts, %", accuracy.measure, means),
+    "bursts": ("Bursts of 200 in 65536 on the hot functions, %", bursts.measure, means),
     "endings": ("Why traces ended, %", endings.measure, means),
     "overhead": ("Cost of recording, median (range)", overhead.measure, lambda columns: {}),
     "gain": ("Run time over -O2's, median (range)", gain.measure, gain.summary),

@@ -78,7 +78,8 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 			  geteuid());
 	bool has_branches = false;
 	for (const struct sampler *const *sampler = samplers; *sampler; sampler++)
-		has_branches |= check_mode(ctx, *sampler) && (*sampler)->layer != PGS_LAYER_TIMER;
+		has_branches |= check_mode(ctx, *sampler) && (*sampler)->layer != PGS_LAYER_TIMER &&
+				!(*sampler)->plants_probes;
 	check_counter("PMU counters", 0);
 	check_counter("branch records", PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
 	check_compiler();

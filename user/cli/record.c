@@ -1,5 +1,6 @@
 /* pgoscope record: samples a command or running processes, and saves the profile. */
 #include "base/fd.h"
+#include "cli/probe_options.h"
 #include "cli/record_summary.h"
 #include "cli/sampling_options.h"
 #include "cli/terminal.h"
@@ -38,7 +39,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	struct request *request = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &request->sampling;
+		state->child_inputs[0] = state->child_inputs[1] = &request->sampling;
 		return 0;
 	case 'o':
 		request->output = arg;
@@ -75,7 +76,9 @@ static const struct argp argp = {
 	.doc = "Sample the branches, calls and receiver types of an unmodified program.\v"
 	       "Ctrl-C stops and saves. The exit status is that of COMMAND.\n"
 	       "Example: pgoscope record -o app.pgs -- ./app input.txt",
-	.children = (const struct argp_child[]){ { .argp = &sampling_argp }, { 0 } },
+	.children = (const struct argp_child[]){ { .argp = &sampling_argp },
+						 { .argp = &probe_argp },
+						 { 0 } },
 };
 
 /* Gives a descriptor from which the signals that stop a recording can be read, and SIGCHLD. */
@@ -116,7 +119,7 @@ static struct pgs_err *begin(const struct request *request, struct recording *re
 	if (!request->command)
 		return NULL;
 	TRY(recording_prepare(recording, child->program));
-	TRY(recording_attach(recording, (uint32_t)child->pid));
+	TRY(recording_attach_command(recording, (uint32_t)child->pid));
 	return child_release(child);
 }
 
@@ -144,6 +147,11 @@ static struct pgs_err *save(const struct pgs_context *ctx, const struct request 
 			    struct pgs_profile *profile, enum pgs_layer layer)
 {
 	say_recording_summary(ctx, profile, layer);
+	if (!profile->modules.n && is_counted_layer(layer))
+		return pgs_hintf(
+			pgs_errf(PGS_EEMPTY, "no probe was hit, so %s was not written",
+				 request->output),
+			"give --functions the name of a function that runs, and was not inlined; nm -C lists them");
 	if (!profile->modules.n)
 		return pgs_hintf(
 			pgs_errf(PGS_EEMPTY, "no sample fell in a binary, so %s was not written",
@@ -169,13 +177,17 @@ static struct pgs_err *record(const struct pgs_context *ctx, const struct reques
 	pgs_say(ctx, PGS_NOTE, "using %s mode, %s: %s", sampler->name,
 		strcmp(request->sampling.mode, "auto") == 0 ? "the best available" : "as asked",
 		sampler->gives);
+	if (sampler->plants_probes)
+		pgs_say(ctx, PGS_WARNING,
+			"each probe hit costs a microsecond or more, counted or not, so probed code can run hundreds of times slower; --functions and --duty-cycle limit that");
 
 	TRY(begin(request, recording, child));
 	TRY(sample(ctx, request, recording, child, signals, cut_short));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(recording_take(recording, &profile));
+	enum pgs_layer layer = recording_layer(recording);
 	recording_free(TAKE(recording));
-	return save(ctx, request, profile, sampler->layer);
+	return save(ctx, request, profile, layer);
 }
 
 static int run(struct pgs_context *ctx, int argc, char **argv)
@@ -186,6 +198,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	bool cut_short = false;
 	int status = cli_status(record(ctx, &request, &child, &cut_short));
 	pgs_vec_fini(&request.pids);
+	pgs_vec_fini(&request.sampling.probes.functions);
 	if (cut_short)
 		child_stop(&child);
 	/* Dying of the signal that stopped the recording is no failure of the command's. */

@@ -33,10 +33,27 @@ static void say_reasons(const struct pgs_context *ctx, const struct pgs_profile 
 		pgs_say(ctx, PGS_NOTE, "%s: %s", title, line.size ? pgs_buf_text(&line) : "none");
 }
 
-void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profile *profile,
-			   enum pgs_layer layer)
-{
 #define SUM(name) pgs_profile_stat(profile, layer, name, PGS_FOLD_SUM)
+
+static void say_counting(const struct pgs_context *ctx, const struct pgs_profile *profile,
+			 enum pgs_layer layer)
+{
+	pgs_say(ctx, PGS_NOTE,
+		"counted %" PRIu64 " of %" PRIu64 " hits on %" PRIu64 " probes in %" PRIu64
+		" functions, in %.1f s",
+		SUM("samples"), SUM("events"), SUM("probes"), SUM("probed-functions"),
+		(double)SUM("nanoseconds") / 1e9);
+	say_reasons(ctx, profile, "hits dropped", "drop.", SUM("samples"));
+	if (SUM("refused-probes"))
+		pgs_say(ctx, PGS_WARNING,
+			"%" PRIu64
+			" places cannot take a probe, so counts near them may be too low",
+			SUM("refused-probes"));
+}
+
+static void say_sampling(const struct pgs_context *ctx, const struct pgs_profile *profile,
+			 enum pgs_layer layer)
+{
 	uint64_t cpu_ns = SUM("cpu-nanoseconds"), overhead_ns = SUM("overhead-nanoseconds");
 	pgs_say(ctx, PGS_NOTE,
 		"%" PRIu64 " samples and %" PRIu64
@@ -58,7 +75,18 @@ void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profi
 		pgs_say(ctx, PGS_WARNING,
 			"the hot code outgrew its table %" PRIu64 " times; raise --code-memory",
 			SUM("code-clearings"));
-#undef SUM
+}
+
+void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profile *profile,
+			   enum pgs_layer layer)
+{
+	if (is_counted_layer(layer))
+		say_counting(ctx, profile, layer);
+	else
+		say_sampling(ctx, profile, layer);
+	if (SUM("watched-functions"))
+		pgs_say(ctx, PGS_NOTE, "coverage: %" PRIu64 " of %" PRIu64 " functions ran",
+			SUM("entered-functions"), SUM("watched-functions"));
 }
 
 void say_next_step(const struct pgs_context *ctx, const char *path)

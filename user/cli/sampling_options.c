@@ -13,7 +13,7 @@ enum { KEY_MODE = 0x200, KEY_OVERHEAD, KEY_TRACE_LENGTH, KEY_CODE_MEMORY, KEY_FR
 
 static const struct argp_option options[] = {
 	{ "mode", KEY_MODE, "MODE", 0,
-	  "auto (default: the best that works here), lookahead or timer", 0 },
+	  "auto (default: the best that works here), lookahead, timer or probe", 0 },
 	{ "freq", 'F', "HZ", 0,
 	  "samples per second of each thread's CPU time (default: what --overhead allows)", 0 },
 	{ "overhead", KEY_OVERHEAD, "PERCENT", 0,
@@ -34,7 +34,9 @@ struct collect_options default_sampling(void)
 	return (struct collect_options){ .mode = "auto",
 					 .overhead_percent = DEFAULT_OVERHEAD_PERCENT,
 					 .trace_uops = DEFAULT_TRACE_UOPS,
-					 .code_memory_mib = DEFAULT_CODE_MEMORY_MIB };
+					 .code_memory_mib = DEFAULT_CODE_MEMORY_MIB,
+					 .probes = {
+						 .period = 1, .burst = 1, .duty_percent = 100 } };
 }
 
 double cli_decimal(struct argp_state *state, const char *option, const char *text, double most)

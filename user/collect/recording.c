@@ -3,7 +3,9 @@
 #include "base/fd.h"
 #include "binary/binaries.h"
 #include "collect/clock.h"
+#include "collect/coverage.h"
 #include "collect/pace.h"
+#include "collect/probe/hold.h"
 #include "collect/procfs.h"
 
 #include <sys/epoll.h>
@@ -27,6 +29,9 @@ struct recording {
 	struct collector collector;
 	const struct sampler *sampler;
 	void *state;
+	struct coverage *coverage; /* may be NULL, like `hold` */
+	struct hold *hold;
+	uint32_t layout_before_exec; /* the command is then still a copy of pgoscope */
 	struct pace pace;
 	struct marks marks;
 	unsigned idle_wakings;
@@ -45,10 +50,10 @@ static struct pgs_err *choose_sampler(struct recording *recording)
 	const char *mode = recording->collector.options->mode;
 	bool automatic = strcmp(mode, "auto") == 0;
 	for (const struct sampler *const *sampler = samplers; *sampler; sampler++) {
-		if (!automatic && strcmp(mode, (*sampler)->name) != 0)
+		if (automatic ? (*sampler)->plants_probes : strcmp(mode, (*sampler)->name) != 0)
 			continue;
 		AUTO(pgs_err_freep) struct pgs_err *err = open_sampler(recording, *sampler);
-		if (!err || !automatic || !sampler[1])
+		if (!err || !automatic || *sampler == &timer_sampler)
 			return pgs_wrapf(TAKE(err), "cannot use %s mode", (*sampler)->name);
 		pgs_say(recording->collector.ctx, PGS_WARNING, "cannot use %s mode: %s%s%s",
 			(*sampler)->name, pgs_err_message(err), pgs_err_hint(err) ? "; " : "",
@@ -87,6 +92,9 @@ struct pgs_err *recording_new(const struct pgs_context *ctx, const struct collec
 	TRY(procfs_pid_namespace(&namespace));
 	TRY(tracker_init(&collector->tracker, collector->epoll_fd));
 	TRY(choose_sampler(recording));
+	if (options->coverage)
+		TRY(pgs_wrapf(coverage_new(collector, &recording->coverage),
+			      "cannot use --coverage"));
 	pace_init(&recording->pace, collector);
 	*out = TAKE(recording);
 	return NULL;
@@ -96,6 +104,8 @@ void recording_free(struct recording *recording)
 {
 	if (!recording)
 		return;
+	hold_free(recording->hold);
+	coverage_free(recording->coverage);
 	tracker_fini(&recording->collector.tracker);
 	if (recording->sampler)
 		recording->sampler->close(recording->state);
@@ -107,6 +117,11 @@ void recording_free(struct recording *recording)
 const struct sampler *recording_sampler(const struct recording *recording)
 {
 	return recording->sampler;
+}
+
+enum pgs_layer recording_layer(const struct recording *recording)
+{
+	return recording->collector.layer;
 }
 
 uint64_t recording_samples(const struct recording *recording)
@@ -143,16 +158,19 @@ static struct pgs_err *announce_changes(struct recording *recording)
 		struct process *process = tracker_process(tracker, *pid);
 		if (process)
 			process->changed = false;
+		if (process && process->layout == recording->layout_before_exec)
+			continue;
 		if (recording->sampler->update)
 			TRY(recording->sampler->update(recording->state, *pid, process));
+		if (recording->coverage)
+			TRY(coverage_update(recording->coverage, *pid, process));
 	}
 	tracker->changed.n = 0;
 	return NULL;
 }
 
-struct pgs_err *recording_attach(struct recording *recording, uint32_t pid)
+static struct pgs_err *begin_following(struct recording *recording)
 {
-	TRY(tracker_attach(&recording->collector.tracker, pid));
 	TRY(announce_changes(recording));
 	if (!recording->marks.time_ns) {
 		recording->marks.time_ns = now_ns();
@@ -161,13 +179,42 @@ struct pgs_err *recording_attach(struct recording *recording, uint32_t pid)
 	return NULL;
 }
 
+struct pgs_err *recording_attach(struct recording *recording, uint32_t pid)
+{
+	TRY(tracker_attach(&recording->collector.tracker, pid));
+	return begin_following(recording);
+}
+
+struct pgs_err *recording_attach_command(struct recording *recording, uint32_t pid)
+{
+	struct collector *collector = &recording->collector;
+	TRY(tracker_attach(&collector->tracker, pid));
+	if (!recording->sampler->plants_probes && !recording->coverage)
+		return begin_following(recording);
+	const struct process *process = tracker_process(&collector->tracker, pid);
+	recording->layout_before_exec = process ? process->layout : 0;
+	AUTO(pgs_err_freep)
+	struct pgs_err *err = hold_new(collector->ctx, pid, collector->epoll_fd, &recording->hold);
+	if (err)
+		pgs_say(collector->ctx, PGS_WARNING,
+			"%s, so probes will miss the first moments of each process and library",
+			pgs_err_message(err));
+	return begin_following(recording);
+}
+
 /* Samples go first, since each must meet the mappings of its own time. */
 static struct pgs_err *catch_up(struct recording *recording)
 {
+	bool held = recording->hold && hold_is_waiting(recording->hold);
 	uint64_t began_ns = now_ns();
 	TRY(recording->sampler->drain(recording->state));
 	TRY(tracker_catch_up(&recording->collector.tracker, began_ns));
-	return announce_changes(recording);
+	TRY(announce_changes(recording));
+	if (held) {
+		hold_release(recording->hold);
+		recording->idle_wakings = 0;
+	}
+	return recording->coverage ? coverage_drain(recording->coverage) : NULL;
 }
 
 struct pgs_err *recording_step(struct recording *recording, uint64_t deadline_ns)
@@ -213,10 +260,12 @@ static struct pgs_err *add_provenance(struct recording *recording)
 	TRY(collector_tally(collector, "runs", 1));
 	TRY(collector_tally(collector, "samples", now.samples - old.samples));
 	TRY(collector_tally(collector, "nanoseconds", now.time_ns - old.time_ns));
+	TRY(collector_tally(collector, "notice-overflows", now.overflows - old.overflows));
+	if (recording->sampler->plants_probes)
+		return NULL;
 	TRY(collector_tally(collector, "cpu-nanoseconds", now.cpu_ns - old.cpu_ns));
 	TRY(collector_tally(collector, "overhead-nanoseconds", now.overhead_ns - old.overhead_ns));
 	TRY(collector_tally(collector, "interrupt-nanoseconds", now.sampling_ns - old.sampling_ns));
-	TRY(collector_tally(collector, "notice-overflows", now.overflows - old.overflows));
 	TRY(collector_tally(collector, "unsampled-threads", now.unclocked - old.unclocked));
 	for (enum pgs_fold fold = PGS_FOLD_MIN; fold <= PGS_FOLD_MAX; fold++)
 		TRY_ALLOC(pgs_profile_add_stat(collector->profile, collector->layer, "period", fold,
@@ -231,6 +280,8 @@ struct pgs_err *recording_take(struct recording *recording, struct pgs_profile *
 	TRY(add_provenance(recording));
 	if (recording->sampler->flush)
 		TRY(recording->sampler->flush(recording->state));
+	if (recording->coverage)
+		TRY(coverage_flush(recording->coverage));
 	AUTO(pgs_profile_freep) struct pgs_profile *next = pgs_profile_new();
 	TRY_ALLOC(next);
 	pgs_vec_each(entry, &collector->tracker.files.all) {

@@ -13,6 +13,7 @@ void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)
 
 const struct sampler *recording_sampler(const struct recording *recording);
+enum pgs_layer recording_layer(const struct recording *recording);
 uint64_t recording_samples(const struct recording *recording);
 /* How many watched processes are alive. */
 size_t recording_processes(const struct recording *recording);
@@ -21,6 +22,8 @@ size_t recording_processes(const struct recording *recording);
 MUST_CHECK struct pgs_err *recording_prepare(struct recording *recording, const char *program);
 /* Samples a process, and all that it starts from now on. */
 MUST_CHECK struct pgs_err *recording_attach(struct recording *recording, uint32_t pid);
+/* The same for a child that has not yet called exec. It will wait wherever probes must go in. */
+MUST_CHECK struct pgs_err *recording_attach_command(struct recording *recording, uint32_t pid);
 /* Ends recording_step()'s wait whenever fd is readable. */
 MUST_CHECK struct pgs_err *recording_wake_on(struct recording *recording, int fd);
 

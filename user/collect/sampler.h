@@ -4,6 +4,12 @@
 #include "base/context.h"
 #include "collect/tracker.h"
 
+struct probe_options {
+	PGS_VEC(const char *) functions; /* globs; with none, all of the application's */
+	uint32_t period, burst; /* of every `period` hits in a thread, the first `burst` count */
+	uint32_t duty_percent; /* of the time, the probes are in */
+};
+
 struct collect_options {
 	const char *mode; /* a sampler's name, or "auto" */
 	uint32_t frequency_hz; /* 0: as high as the overhead budget allows */
@@ -11,6 +17,8 @@ struct collect_options {
 	uint32_t trace_uops;
 	uint32_t code_memory_mib;
 	bool despite_freeze_risk;
+	bool coverage;
+	struct probe_options probes;
 };
 
 struct collector {
@@ -29,7 +37,8 @@ struct collector {
 struct sampler {
 	const char *name;
 	const char *gives; /* what its profiles hold */
-	enum pgs_layer layer;
+	enum pgs_layer layer; /* open() may choose another, in the collector */
+	bool plants_probes; /* it has no clock and slows the program, so "auto" never picks it */
 	/* On failure the collector is as before, so that another mode can be tried. */
 	struct pgs_err *(*open)(struct collector *collector, void **state);
 	void (*close)(void *state);
@@ -46,7 +55,7 @@ struct sampler {
 
 /* In the order in which "auto" tries them. Ends with NULL. */
 extern const struct sampler *const samplers[];
-extern const struct sampler lookahead_sampler, timer_sampler;
+extern const struct sampler lookahead_sampler, timer_sampler, probe_sampler;
 
 /* Adds to a sum in the provenance. */
 MUST_CHECK struct pgs_err *collector_tally(struct collector *collector, const char *name,
