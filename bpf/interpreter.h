@@ -278,6 +278,7 @@ PGS_OUTLINE int pgs_machine_reset(struct pgs_machine *m)
 	m->unknown_flags = PGS_FLAGS_ALL;
 	m->running.end = 0;
 	m->trace.steps = 0;
+	m->trace.stall_ns = 0;
 	m->event_count = 0;
 	return forget_memory(m);
 }

@@ -56,10 +56,42 @@ PGS_INLINE const struct pgs_range *host_range(struct pgs_machine *m, __u32 index
 	return bpf_map_lookup_elem(&ranges, &index);
 }
 
+/* A longer wait is no cache miss: the hypervisor took the CPU away. */
+#define LONGEST_STALL_NS 300
+/* Where a hit seems this slow, it is the clock that is, and timing every read would not pay. */
+#define SLOWEST_HIT_NS 600
+
+PGS_INLINE __u64 at_most(__u64 value, __u64 limit)
+{
+	return value < limit ? value : limit;
+}
+
+/* The thread is about to read the same line, so how long we wait tells how long it would have. */
 PGS_INLINE long host_read(struct pgs_machine *m, struct pgs_line *line, __u64 address)
 {
-	(void)m;
-	return bpf_probe_read_user(line, sizeof(*line), (const void *)address);
+	if (m->hit_time > 16 * SLOWEST_HIT_NS)
+		return bpf_probe_read_user(line, sizeof(*line), (const void *)address);
+	m->read_began_ns = bpf_ktime_get_ns();
+	if (bpf_probe_read_user(line, sizeof(*line), (const void *)address))
+		return -1;
+	__u64 usual_ns = m->hit_time * 3 / 32; /* a hit and a half */
+	__s64 late_ns = (__s64)(bpf_ktime_get_ns() - m->read_began_ns - usual_ns);
+	if (late_ns > 0)
+		m->trace.stall_ns += (__u32)at_most((__u64)late_ns, LONGEST_STALL_NS);
+	return 0;
+}
+
+/* Follows the time of a read that surely hits. The first one only warms the kernel's own path. */
+PGS_INLINE void time_a_hit(struct pgs_machine *m, __u64 stack_pointer)
+{
+	const void *address = (const void *)(stack_pointer & ~LINE_MASK);
+	struct pgs_line *scratch = &m->lines[PGS_LINES];
+	if (bpf_probe_read_user(scratch, sizeof(*scratch), address))
+		return;
+	__u64 began_ns = bpf_ktime_get_ns();
+	bpf_probe_read_user(scratch, sizeof(*scratch), address);
+	__u32 took_ns = (__u32)at_most(bpf_ktime_get_ns() - began_ns, 2 * SLOWEST_HIT_NS);
+	m->hit_time = m->hit_time ? m->hit_time - m->hit_time / 16 + took_ns : 16 * took_ns;
 }
 
 #define USER64_CS 0x33
@@ -93,6 +125,7 @@ PGS_INLINE void look_ahead(struct pgs_machine *m, struct bpf_perf_event_data *ct
 	m->process = published->process;
 	m->sample.layout = published->layout;
 	m->bucket_mask = bucket_mask;
+	time_a_hit(m, ctx->regs.rsp);
 	pgs_machine_run(m, m->sample.ip, m->sample.budget);
 }
 

@@ -48,6 +48,8 @@ struct pgs_machine {
 	__u64 loaded; /* with loaded_unknown, the result of a slow load */
 	__u64 devices_start, devices_size; /* spans all of the process's devices */
 	__u32 event_count, generation;
+	__u64 read_began_ns;
+	__u32 hit_time; /* of reading a cached line, in sixteenths of a nanosecond */
 	struct pgs_process process;
 	struct pgs_range running; /* the code range that pc is in */
 	struct pgs_range found; /* the result of a range search */

@@ -68,6 +68,7 @@ struct pgs_trace {
 	__u32 first_pc, last_pc; /* the instruction at last_pc was reached, and not completed */
 	__u32 missed_object, missed_offset; /* for PGS_END_NOT_LIFTED */
 	__u32 steps; /* micro-ops run */
+	__u32 stall_ns; /* that reads of memory waited beyond a cache hit; 0 where not measured */
 	__u16 event_count;
 	__u8 end; /* enum pgs_end */
 	__u8 started; /* the first instruction was found */

@@ -1,11 +1,9 @@
 #include "samples/traces.h"
 
 #include "samples/lookahead.h"
+#include "samples/trace_cost.h"
 
 #include <stdio.h>
-
-/* A nominal speed. It makes weights roughly the true numbers of executions. */
-#define UOPS_PER_NS 4
 
 /* A straight run, and the branch that ends it. */
 struct segment {
@@ -18,7 +16,10 @@ struct segment {
 
 struct pgs_traces {
 	struct pgs_table segments;
-	uint64_t endings[PGS_END_NR], steps, branches;
+	struct totals {
+		uint64_t endings[PGS_END_NR], steps, branches;
+	} totals;
+	struct pgs_predictor predictor;
 };
 
 struct pgs_traces *pgs_traces_new(void)
@@ -49,9 +50,9 @@ static bool add_segment(struct pgs_traces *traces, const struct segment *key, ui
 struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace *trace,
 			       uint64_t period_ns, uint32_t budget)
 {
-	uint64_t weight = PGS_MAX(pgs_scale(period_ns, UOPS_PER_NS, budget), 1);
-	traces->endings[trace->end]++;
-	traces->steps += trace->steps;
+	uint64_t weight = pgs_trace_weight(&traces->predictor, trace, period_ns, budget);
+	traces->totals.endings[trace->end]++;
+	traces->totals.steps += trace->steps;
 	struct segment key = { .first_pc = trace->first_pc };
 	for (const struct pgs_event *event = trace->events;
 	     event < trace->events + trace->event_count; event++) {
@@ -60,7 +61,7 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 				(struct pgs_code_place){ event->from & ~PGS_EVENT_TYPE, event->to };
 			continue;
 		}
-		traces->branches++;
+		traces->totals.branches++;
 		key.last_pc = event->from;
 		key.target_pc = event->to;
 		TRY_ALLOC(add_segment(traces, &key, weight));
@@ -105,11 +106,11 @@ struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_cod
 	for (enum pgs_end end = 0; end < PGS_END_NR; end++) {
 		char name[64];
 		snprintf(name, sizeof(name), "end.%s", pgs_end_name(end));
-		TRY_ALLOC(add_sum(profile, name, traces->endings[end]));
+		TRY_ALLOC(add_sum(profile, name, traces->totals.endings[end]));
 	}
-	TRY_ALLOC(add_sum(profile, "micro-ops", traces->steps) &&
-		  add_sum(profile, "branches", traces->branches));
+	TRY_ALLOC(add_sum(profile, "micro-ops", traces->totals.steps) &&
+		  add_sum(profile, "branches", traces->totals.branches));
 	pgs_table_fini(&traces->segments);
-	*traces = (struct pgs_traces){ .segments = traces->segments };
+	traces->totals = (struct totals){ 0 };
 	return NULL;
 }
