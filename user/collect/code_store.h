@@ -9,8 +9,7 @@ struct code_store {
 	struct pgs_code_table table;
 	struct pgs_traces *traces;
 	PGS_VEC(struct code_file *) objects; /* object n is at n - 1 */
-	struct pgs_table
-		types; /* what is known of the places that traces offered as type handles */
+	struct pgs_table types; /* the verdicts on places that traces offered as type handles */
 	uint8_t *window;
 	bool full; /* the owner should clear it */
 };

@@ -13,6 +13,9 @@
 static uint64_t parse_version(const char *text)
 {
 	uint64_t major, minor, patch = 0;
+	size_t digits = strspn(text, "0123456789");
+	if (text[digits] == ':') /* a Debian package's epoch */
+		text += digits + 1;
 	if (!pgs_scan_u64(&text, 10, &major) || *text++ != '.' || !pgs_scan_u64(&text, 10, &minor))
 		return 0;
 	if (*text++ == '.')

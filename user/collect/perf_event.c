@@ -1,5 +1,7 @@
 #include "collect/perf_event.h"
 
+#include "base/fd.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -20,6 +22,14 @@ struct perf_event_attr perf_software_attr(uint64_t config)
 int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
 {
 	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool perf_thread_is_gone(pid_t tid)
+{
+	struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_DUMMY);
+	attr.disabled = 1;
+	AUTO_CLOSE int fd = perf_open(&attr, tid, -1);
+	return fd < 0 && errno == ESRCH;
 }
 
 struct pgs_err *perf_open_error(pid_t tid)
@@ -57,6 +67,13 @@ void perf_ring_unmap(struct perf_ring *ring)
 	if (ring->control)
 		munmap(ring->control, ring->mapped_bytes);
 	ring->control = NULL;
+}
+
+size_t perf_ring_room(const struct perf_ring *ring)
+{
+	const struct perf_event_mmap_page *control = ring->control;
+	return control->data_size -
+	       (__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - control->data_tail);
 }
 
 static void copy_out(const struct perf_event_mmap_page *control, uint64_t position, void *to,

@@ -10,6 +10,8 @@
 struct perf_event_attr perf_software_attr(uint64_t config);
 /* -1 and errno on failure. */
 int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
+/* True from the moment that a thread begins to exit, while /proc may show it for long after. */
+bool perf_thread_is_gone(pid_t tid);
 /* For errno after perf_open(): what it means, and the fix. */
 MUST_CHECK struct pgs_err *perf_open_error(pid_t tid);
 
@@ -31,5 +33,7 @@ struct perf_record {
 /* `pages` is a power of two. A smaller ring is taken if the limit on locked memory demands it. */
 MUST_CHECK struct pgs_err *perf_ring_map(struct perf_ring *ring, int fd, size_t pages);
 void perf_ring_unmap(struct perf_ring *ring);
+/* The bytes that the kernel can still write. */
+size_t perf_ring_room(const struct perf_ring *ring);
 /* Copies out the oldest record. False if there is none. */
 bool perf_ring_next(struct perf_ring *ring, struct perf_record *record);

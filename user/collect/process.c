@@ -66,12 +66,15 @@ static struct pgs_err *classify(struct files *files, const struct notice *notice
 	else if (n)
 		file = files_known(files, notice);
 	mapping->file = file;
+	bool was_code = reprotects(mapping, old, n, MAPPING_CODE) ||
+			reprotects(mapping, old, n, MAPPING_HIDDEN);
 	if (reprotects(mapping, old, n, MAPPING_PATCHABLE) ||
-	    (notice->writable &&
-	     (notice->executable ? file != NULL : reprotects(mapping, old, n, MAPPING_CODE))))
+	    (notice->writable && (notice->executable ? file != NULL : was_code)))
 		mapping->kind = MAPPING_PATCHABLE;
 	else if (notice->executable)
 		mapping->kind = file ? MAPPING_CODE : MAPPING_GENERATED;
+	else if (was_code)
+		mapping->kind = MAPPING_HIDDEN;
 	else
 		*kept = false;
 	return NULL;

@@ -7,8 +7,8 @@
 /* The kinds of struct pgs_mapping. Ordinary data is not kept. */
 enum mapping_kind {
 	MAPPING_CODE, /* as it is in its file */
-	MAPPING_PATCHABLE, /* a file's code that is or was writable, so it may differ from the file
-			    */
+	MAPPING_PATCHABLE, /* a file's code that is or was writable, and so may differ */
+	MAPPING_HIDDEN, /* a file's code that may not run for now, and may yet be made writable */
 	MAPPING_GENERATED, /* code with no ELF file behind it */
 	MAPPING_DEVICE,
 };

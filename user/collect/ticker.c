@@ -57,9 +57,10 @@ static struct pgs_err *start_clock(struct ticker *ticker, struct tick_thread *th
 	attr.sample_period = thread->awaits_first ? first : thread->period_ns;
 	attr.wakeup_events = thread->awaits_first;
 	thread->fd = perf_open(&attr, (pid_t)thread->tid, -1);
-	if (thread->fd < 0)
-		return errno == ESRCH ? NULL : perf_open_error((pid_t)thread->tid);
-	struct pgs_err *err = ticker->connect(ticker->sampler, thread);
+	if (thread->fd < 0 && errno == ESRCH)
+		return NULL;
+	struct pgs_err *err = thread->fd < 0 ? perf_open_error((pid_t)thread->tid) :
+					       ticker->connect(ticker->sampler, thread);
 	if (!err &&
 	    ioctl(thread->fd, thread->awaits_first ? PERF_EVENT_IOC_REFRESH : PERF_EVENT_IOC_ENABLE,
 		  thread->awaits_first) &&

@@ -41,11 +41,10 @@ static struct pgs_err *renew_layout(struct tracker *tracker, struct process *pro
 	return mark_changed(tracker, process);
 }
 
-/* Finds or adds the process, and leaves it with no mappings. */
+/* Finds or adds the process, under a new layout. */
 static struct pgs_err *begin_process(struct tracker *tracker, uint32_t pid, struct process **out)
 {
 	TRY_ALLOC(*out = pgs_table_put(&tracker->processes, &pid));
-	(*out)->space.mappings.n = 0;
 	return renew_layout(tracker, *out);
 }
 
@@ -97,11 +96,24 @@ static struct pgs_err *apply_mapping(void *owner, const struct notice *notice)
 					mark_changed(tracker, process);
 }
 
-/* Takes a process's present state from /proc. */
+/* Leaves out threads that have exited, since no notice would ever remove them. */
+static struct pgs_err *live_threads(uint32_t pid, id_list *tids)
+{
+	TRY(procfs_threads(pid, tids));
+	size_t live = 0;
+	pgs_vec_each(tid, tids) {
+		if (!perf_thread_is_gone((pid_t)*tid))
+			tids->at[live++] = *tid;
+	}
+	tids->n = live;
+	return NULL;
+}
+
+/* Lays /proc's view over the known mappings, which alone remember that code was writable. */
 static struct pgs_err *scan_process(struct tracker *tracker, uint32_t pid)
 {
 	AUTO_VEC id_list tids = { 0 };
-	TRY(procfs_threads(pid, &tids));
+	TRY(live_threads(pid, &tids));
 	if (!tids.n)
 		return NULL;
 	struct process *process;
@@ -118,7 +130,10 @@ static struct pgs_err *scan_process(struct tracker *tracker, uint32_t pid)
 struct pgs_err *tracker_attach(struct tracker *tracker, uint32_t pid)
 {
 	TRY(watch_process(tracker->watch, pid));
-	return scan_process(tracker, pid);
+	TRY(scan_process(tracker, pid));
+	return tracker_process(tracker, pid) ?
+		       NULL :
+		       pgs_errf(PGS_ENOTFOUND, "process %u has already exited", pid);
 }
 
 /* Removes the threads for which `gone` holds. */
@@ -137,7 +152,8 @@ static struct pgs_err *remove_threads(struct tracker *tracker, uint32_t pid,
 static bool has_exited(const struct tick_thread *thread, uint32_t unused)
 {
 	(void)unused;
-	return procfs_process_of(thread->tid) != thread->pid;
+	return perf_thread_is_gone((pid_t)thread->tid) ||
+	       procfs_process_of(thread->tid) != thread->pid;
 }
 
 static bool belongs_to(const struct tick_thread *thread, uint32_t pid)
@@ -172,12 +188,12 @@ static struct pgs_err *apply_fork(struct tracker *tracker, const struct notice *
 
 static struct pgs_err *apply_exec(struct tracker *tracker, const struct notice *notice)
 {
-	/* A thread other than the first takes over the pid, so its clock is under the wrong name.
-	 */
+	/* If a later thread takes over the pid, its clock is under the wrong name. */
 	if (!pgs_table_find(&tracker->ticker.threads, &notice->pid))
 		TRY(remove_threads(tracker, notice->pid, belongs_to));
 	struct process *process;
 	TRY(begin_process(tracker, notice->pid, &process));
+	process->space.mappings.n = 0;
 	return add_thread(tracker, process, notice->pid);
 }
 

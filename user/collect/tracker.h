@@ -18,7 +18,7 @@ struct tracker {
 MUST_CHECK struct pgs_err *tracker_init(struct tracker *tracker, int epoll_fd);
 void tracker_fini(struct tracker *tracker);
 
-/* Follows a running process, and all that it starts from now on. */
+/* Follows a running process, and all that it starts from now on. PGS_ENOTFOUND if it has gone. */
 MUST_CHECK struct pgs_err *tracker_attach(struct tracker *tracker, uint32_t pid);
 /* Applies all that happened up to time_ns. Call it before looking at a sample of that time. */
 MUST_CHECK struct pgs_err *tracker_catch_up(struct tracker *tracker, uint64_t time_ns);

@@ -6,12 +6,14 @@
 #include "collect/perf_event.h"
 #include "collect/procfs.h"
 
+#include <limits.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #define RING_PAGES 64
+#define LONGEST_RECORD (PATH_MAX + 128)
 /* Threads that start meanwhile are watched through their parent, so few rounds find any. */
 #define ATTACH_ROUNDS 4
 
@@ -195,18 +197,42 @@ static struct pgs_err *compact(struct watch *watch)
 	return NULL;
 }
 
+static struct pgs_err *enqueue(struct watch *watch, struct notice notice)
+{
+	notice.sequence = watch->sequence++;
+	TRY_ALLOC(notice.path = pgs_intern(&watch->paths, notice.path));
+	TRY_ALLOC(pgs_vec_push(&watch->pending, notice));
+	return NULL;
+}
+
+/*
+ * The kernel owns up to a loss only with that CPU's next record, which may never come. So a full
+ * ring counts as a loss, at both ends of the gap: what other CPUs say within it may be outdated.
+ */
+static struct pgs_err *read_ring(struct watch *watch, struct perf_ring *ring)
+{
+	bool was_full = perf_ring_room(ring) < PGS_MIN(LONGEST_RECORD, ring->mapped_bytes / 4);
+	struct notice lost = { .kind = NOTICE_LOST };
+	while (perf_ring_next(ring, &watch->record)) {
+		struct notice notice = { 0 };
+		if (parse(&watch->record, &notice))
+			TRY(enqueue(watch, notice));
+		lost.time_ns = PGS_MIN(notice.time_ns, watch->read_ns);
+	}
+	if (!was_full)
+		return NULL;
+	TRY(enqueue(watch, lost));
+	lost.time_ns = now_ns();
+	return enqueue(watch, lost);
+}
+
 static struct pgs_err *read_rings(struct watch *watch)
 {
 	TRY(compact(watch));
 	watch->read_ns = now_ns();
 	pgs_vec_each(cpu, &watch->cpus) {
-		while (perf_ring_next(&cpu->ring, &watch->record)) {
-			struct notice notice = { .sequence = watch->sequence++ };
-			if (!parse(&watch->record, &notice))
-				continue;
-			TRY_ALLOC(notice.path = pgs_intern(&watch->paths, notice.path));
-			TRY_ALLOC(pgs_vec_push(&watch->pending, notice));
-		}
+		if (cpu->fd >= 0)
+			TRY(read_ring(watch, &cpu->ring));
 	}
 	pgs_vec_sort(&watch->pending, by_time);
 	return NULL;
