@@ -1,0 +1,124 @@
+#include "unit/unit.h"
+
+#include "binary/lift/code_table.h"
+
+#define PAGES 2
+#define NOP 0x90
+#define RET 0xc3
+
+static struct pgs_uop_page pages[PAGES];
+static struct pgs_bucket buckets[PAGES * PGS_BUCKETS_PER_PAGE];
+static struct pgs_code_table table;
+static uint8_t large[1 << 18];
+
+static int begin(void **state)
+{
+	(void)state;
+	memset(buckets, 0, sizeof(buckets));
+	assert_ok(pgs_code_table_init(&table, pages, buckets, PAGES));
+	return 0;
+}
+
+static int end(void **state)
+{
+	(void)state;
+	pgs_code_table_fini(&table);
+	return 0;
+}
+
+static struct pgs_code_span span_of(const uint8_t *bytes, size_t size)
+{
+	return (struct pgs_code_span){
+		.lifter = pgs_lift_x86_64, .object = 1, .bytes = bytes, .size = size
+	};
+}
+
+static const struct pgs_uop *uop_at(uint32_t pc)
+{
+	return &pages[pc >> PGS_PAGE_BITS].uops[pc % PGS_PAGE_UOPS];
+}
+
+TEST(a_miss_lifts_what_it_can_reach_in_its_own_object)
+{
+	static const uint8_t bytes[] = { 0x74, 0x02, 0xff, 0xc0,
+					 RET }; /* jz 1f; inc %eax; 1: ret */
+	struct pgs_code_span code = span_of(bytes, sizeof(bytes));
+	assert_true(pgs_code_table_lift(&table, &code, 0, 100));
+	for (uint32_t offset = 0; offset < sizeof(bytes); offset++) {
+		assert_int_equal(pgs_code_table_find(&table, 1, offset) != 0, offset % 2 == 0);
+		assert_int_equal(pgs_code_table_find(&table, 2, offset), 0);
+	}
+	uint32_t used = table.used;
+	assert_true(pgs_code_table_lift(&table, &code, 0, 100));
+	assert_int_equal(table.used, used);
+}
+
+TEST(an_instruction_that_a_window_may_have_cut_is_left_for_later)
+{
+	static const uint8_t bytes[] = { NOP, NOP, 0xb8, 1, 0 };
+	struct pgs_code_span code = span_of(bytes, sizeof(bytes));
+	code.continues = true;
+	assert_true(pgs_code_table_lift_all(&table, &code));
+	assert_int_equal(pgs_code_table_find(&table, 1, 2), 0);
+	code.continues = false;
+	assert_true(pgs_code_table_lift(&table, &code, 2, 1));
+	assert_int_equal(uop_at(pgs_code_table_find(&table, 1, 2))->op, PGS_OP_END);
+}
+
+TEST(a_full_table_says_so_and_works_again_once_cleared)
+{
+	memset(large, RET, sizeof(large));
+	struct pgs_code_span code = span_of(large, sizeof(large));
+	assert_false(pgs_code_table_lift_all(&table, &code));
+	assert_true(table.used <= PAGES * PGS_PAGE_UOPS);
+	assert_int_not_equal(pgs_code_table_find(&table, 1, 0), 0);
+	assert_false(pgs_code_table_lift(&table, &code, sizeof(large) - 1, 1));
+	pgs_code_table_clear(&table);
+	assert_int_equal(pgs_code_table_find(&table, 1, 0), 0);
+	assert_true(pgs_code_table_lift(&table, &code, sizeof(large) - 1, 1));
+	assert_int_not_equal(pgs_code_table_find(&table, 1, sizeof(large) - 1), 0);
+}
+
+/* The interpreter relies on this, and checks none of it. */
+TEST(whatever_the_bytes_branches_stay_in_their_page_and_published_code_stays_put)
+{
+	uint64_t seed = 1;
+	for (size_t i = 0; i < sizeof(large); i++)
+		large[i] = (uint8_t)next_random(&seed);
+	struct pgs_code_span code = span_of(large, sizeof(large));
+	require(pgs_code_table_lift(&table, &code, 0, 1000));
+	static struct pgs_uop_page early;
+	early = pages[0];
+	uint32_t early_count = table.used, branches = 0;
+	while (pgs_code_table_lift(&table, &code, next_random(&seed) % sizeof(large), 200))
+		continue;
+	assert_memory_equal(early.uops, pages[0].uops, early_count * sizeof(*early.uops));
+	for (uint32_t pc = 1; pc < table.used; pc++) {
+		const struct pgs_uop *uop = uop_at(pc);
+		if (!table.places[pc].object ||
+		    (uop->op != PGS_OP_BRANCH && uop->op != PGS_OP_JUMP))
+			continue;
+		branches++;
+		assert_int_equal(uop->target >> PGS_PAGE_BITS, pc >> PGS_PAGE_BITS);
+		assert_in_range(uop->target, 1, table.used - 1);
+	}
+	assert_true(branches > 1000);
+	for (uint32_t offset = 0; offset < sizeof(large); offset++) {
+		uint32_t pc = pgs_code_table_find(&table, 1, offset);
+		assert_true(!pc || table.places[pc].offset == offset);
+	}
+}
+
+#define WITH_TABLE(test) cmocka_unit_test_setup_teardown(test, begin, end)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_TABLE(a_miss_lifts_what_it_can_reach_in_its_own_object),
+		WITH_TABLE(an_instruction_that_a_window_may_have_cut_is_left_for_later),
+		WITH_TABLE(a_full_table_says_so_and_works_again_once_cleared),
+		WITH_TABLE(
+			whatever_the_bytes_branches_stay_in_their_page_and_published_code_stays_put),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,177 @@
+/* Feeds a process made-up notices. The file in them is this test's own program. */
+#include "unit/unit.h"
+
+#include "collect/process.h"
+#include "collect/procfs.h"
+
+#include <unistd.h>
+
+static struct files files;
+static struct process process;
+static struct notice code;
+
+static struct pgs_err *note_own_code(void *unused, const struct notice *notice)
+{
+	(void)unused;
+	if (notice->start <= (uintptr_t)note_own_code && (uintptr_t)note_own_code < notice->end) {
+		code = *notice;
+		code.path = "/found/through/map_files/or/exe";
+	}
+	return NULL;
+}
+
+static enum map_effect map(struct notice notice)
+{
+	enum map_effect effect;
+	assert_ok(process_map(&process, &files, &notice, &effect));
+	return effect;
+}
+
+static struct notice memory(const char *path, bool executable)
+{
+	return (struct notice){
+		.start = code.start, .end = code.end, .path = path, .executable = executable
+	};
+}
+
+static struct notice protected(bool writable, bool executable)
+{
+	struct notice notice = code;
+	notice.writable = writable;
+	notice.executable = executable;
+	return notice;
+}
+
+/* -1 if nothing is kept there. */
+static int kind_at(uint64_t address)
+{
+	const struct pgs_mapping *mapping =
+		pgs_space_find(&process.space, (struct pgs_run_addr){ address });
+	return mapping ? (int)mapping->kind : -1;
+}
+
+static int map_own_code(void **state)
+{
+	(void)state;
+	files_init(&files);
+	assert_ok(procfs_mappings((uint32_t)getpid(), note_own_code, NULL));
+	return map(code) != MAP_ADDED || kind_at(code.start) != MAPPING_CODE;
+}
+
+static int forget(void **state)
+{
+	(void)state;
+	pgs_space_fini(&process.space);
+	files_fini(&files);
+	return 0;
+}
+
+TEST(the_same_code_again_replaces_nothing)
+{
+	assert_int_equal(map(code), MAP_ADDED);
+	assert_int_equal(files.all.n, 1);
+}
+
+TEST(the_same_file_at_another_offset_replaces_it)
+{
+	code.start += 4096;
+	assert_int_equal(map(code), MAP_REPLACED);
+}
+
+TEST(data_matters_only_over_code)
+{
+	assert_int_equal(map(memory("//anon", false)), MAP_REPLACED);
+	assert_int_equal(kind_at(code.start), -1);
+	assert_int_equal(map(memory("//anon", false)), MAP_IGNORED);
+}
+
+TEST(code_with_no_file_is_generated)
+{
+	assert_int_equal(map(memory("//anon", true)), MAP_REPLACED);
+	assert_int_equal(kind_at(code.start), MAPPING_GENERATED);
+}
+
+TEST(code_that_was_writable_is_never_trusted_again)
+{
+	assert_int_equal(map(protected(true, false)), MAP_REPLACED);
+	map(protected(false, false));
+	map(protected(false, true));
+	assert_int_equal(kind_at(code.start), MAPPING_PATCHABLE);
+}
+
+TEST(nor_is_code_that_was_hidden_before_it_was_written)
+{
+	assert_int_equal(map(protected(false, false)), MAP_REPLACED);
+	assert_int_not_equal(kind_at(code.start), MAPPING_CODE);
+	map(protected(true, false));
+	map(protected(false, true));
+	assert_int_equal(kind_at(code.start), MAPPING_PATCHABLE);
+}
+
+TEST(code_that_was_only_hidden_is_trusted_again)
+{
+	map(protected(false, false));
+	map(protected(false, true));
+	assert_int_equal(kind_at(code.start), MAPPING_CODE);
+}
+
+TEST(patching_one_page_spares_the_others)
+{
+	struct notice page = protected(true, true);
+	page.end = page.start + 4096;
+	map(page);
+	assert_int_equal(kind_at(page.start), MAPPING_PATCHABLE);
+	assert_int_equal(kind_at(page.end), MAPPING_CODE);
+}
+
+TEST(devices_are_told_from_plain_memory)
+{
+	static const char *const devices[] = { "/dev/mem",
+					       "/dev/dri/card0",
+					       "[vvar]",
+					       "/sys/bus/pci/devices/0/resource0",
+					       "anon_inode:[vfio-device]",
+					       "//toolong" };
+	static const char *const plain[] = { "/dev/zero (deleted)", "/dev/shm/a", "/device",
+					     "[heap]" };
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++) {
+		map(memory(devices[i], i % 2));
+		assert_int_equal(kind_at(code.start), MAPPING_DEVICE);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
+		map(memory(plain[i], false));
+		assert_int_equal(kind_at(code.start), -1);
+	}
+}
+
+TEST(only_the_regular_file_that_was_mapped_is_opened)
+{
+	static const char *const paths[] = { "/dev/zero", "/", "/bin/sh" };
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		struct stat status;
+		require(stat(paths[i], &status) == 0);
+		struct notice notice = memory(paths[i], true);
+		notice.inode = status.st_ino + S_ISREG(status.st_mode);
+		map(notice);
+		assert_int_equal(kind_at(code.start), MAPPING_GENERATED);
+	}
+}
+
+#define WITH_CODE(test) cmocka_unit_test_setup_teardown(test, map_own_code, forget)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_CODE(the_same_code_again_replaces_nothing),
+		WITH_CODE(the_same_file_at_another_offset_replaces_it),
+		WITH_CODE(data_matters_only_over_code),
+		WITH_CODE(code_with_no_file_is_generated),
+		WITH_CODE(code_that_was_writable_is_never_trusted_again),
+		WITH_CODE(nor_is_code_that_was_hidden_before_it_was_written),
+		WITH_CODE(code_that_was_only_hidden_is_trusted_again),
+		WITH_CODE(patching_one_page_spares_the_others),
+		WITH_CODE(devices_are_told_from_plain_memory),
+		WITH_CODE(only_the_regular_file_that_was_mapped_is_opened),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
