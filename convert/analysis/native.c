@@ -1,5 +1,6 @@
 #include "analysis/native.h"
 
+#include "analysis/infer_native.h"
 #include "analysis/native_facts.h"
 #include "binary/binaries.h"
 
@@ -19,6 +20,7 @@ void pgs_native_function_fini(struct pgs_native_function *function)
 	pgs_vec_fini(&function->blocks);
 	pgs_vec_fini(&function->edges);
 	pgs_vec_fini(&function->sites);
+	pgs_vec_fini(&function->side_entries);
 }
 
 static void count_samples_and_entries(struct pgs_fact_span facts,
@@ -30,11 +32,31 @@ static void count_samples_and_entries(struct pgs_fact_span facts,
 							 !pgs_native_holds(function, fact->other));
 		if (from_outside && fact->vaddr == function->vaddr)
 			function->entry_count = pgs_sat_add(function->entry_count, fact->count);
+		function->timed |= fact->kind == PGS_FACT_TICKS;
 		if (fact->kind == PGS_FACT_SAMPLES) {
 			function->samples = pgs_sat_add(function->samples, fact->count);
 			function->time = pgs_sat_add(function->time, fact->other);
 		}
 	}
+}
+
+static bool is_side_entry(const struct pgs_native *native,
+			  const struct pgs_native_function *function, const struct pgs_fact *fact)
+{
+	bool arrival = fact->kind == PGS_FACT_ARRIVAL && !pgs_native_holds(function, fact->other);
+	const struct pgs_counted_insn *to = arrival || fact->kind == PGS_FACT_ENTRY ?
+						    pgs_native_insn_at(function, fact->vaddr) :
+						    NULL;
+	if (!to || to == function->insns.at)
+		return false;
+	if (!pgs_flow_is_call(to[-1].insn.flow))
+		return true;
+	if (!arrival)
+		return fact->other;
+	struct pgs_cursor code = pgs_native_code(native, function, fact->other);
+	struct pgs_insn from;
+	return pgs_insn_decode(pgs_native_arch(native), &code, fact->other, &from) &&
+	       (from.flow == PGS_FLOW_JUMP || from.flow == PGS_FLOW_CONDITIONAL);
 }
 
 /* Fills in a function that has its bounds, and consumes the facts inside them. */
@@ -50,6 +72,11 @@ static struct pgs_err *add_function(struct pgs_derivation *derivation, struct pg
 	struct pgs_native_function *function = &native->functions.at[native->functions.n - 1];
 	count_samples_and_entries(inside, function);
 	TRY(pgs_native_blocks(derivation, inside, function));
+	for (const struct pgs_fact *fact = inside.begin; fact < inside.end; fact++) {
+		if (is_side_entry(native, function, fact))
+			TRY_ALLOC(pgs_vec_push(&function->side_entries,
+					       (struct pgs_side_entry){ fact->vaddr, fact->count }));
+	}
 	return pgs_native_edges(derivation, inside, function);
 }
 
@@ -126,7 +153,7 @@ static struct pgs_err *derive(struct pgs_derivation *derivation)
 		if (!native->binary && (*record)->key.basis == PGS_BASIS_FUNCTION)
 			TRY(add_unplaced(derivation, *record));
 	}
-	return NULL;
+	return derivation->options->infer ? pgs_native_infer(native) : NULL;
 }
 
 struct pgs_err *pgs_native_new(const struct pgs_context *ctx, const struct pgs_module *module,

@@ -10,6 +10,11 @@
 struct pgs_native_options {
 	unsigned layers; /* a bit for each layer to add up */
 	bool weights; /* take each element's weight, and not pgs_element_shown() */
+	/*
+	 * Make each function's counts conserve flow, and give edges, entries and direct calls to
+	 * timer samples; see infer.h. It needs the code, and works best on the weights of one layer.
+	 */
+	bool infer;
 };
 
 struct pgs_counted_insn {
@@ -44,6 +49,11 @@ struct pgs_site {
 	PGS_VEC(struct pgs_tally) targets, types;
 };
 
+/* Control that came from outside, and not by a return, to a place past the first byte. */
+struct pgs_side_entry {
+	uint64_t vaddr, count;
+};
+
 struct pgs_native_function {
 	const char *name; /* mangled; "" if it is not known */
 	uint64_t vaddr, size;
@@ -53,11 +63,13 @@ struct pgs_native_function {
 	uint64_t executed; /* the sum of its instructions' counts; without the code, of its blocks'
 			    */
 	uint64_t samples, time; /* count and weight of the samples that began in it */
+	bool timed; /* its counts are timer samples, which say nothing of edges and entries */
 	/* All sorted by address. With the code at hand, these include what never ran. */
 	PGS_VEC(struct pgs_counted_insn) insns; /* empty without the code */
 	PGS_VEC(struct pgs_block) blocks;
 	PGS_VEC(struct pgs_edge) edges; /* of jumps and branches, not of calls and returns */
 	PGS_VEC(struct pgs_site) sites;
+	PGS_VEC(struct pgs_side_entry) side_entries; /* from cold parts and unwinders */
 };
 
 struct pgs_native {

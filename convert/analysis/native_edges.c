@@ -10,7 +10,7 @@ static int edge_order(const void *a, const void *b)
 	return x->to != y->to ? PGS_CMP(x->to, y->to) : PGS_CMP(x->taken, y->taken);
 }
 
-static void merge_edges(struct pgs_native_function *function)
+void pgs_native_merge_edges(struct pgs_native_function *function)
 {
 	pgs_vec_sort(&function->edges, edge_order);
 	size_t kept = 0;
@@ -149,7 +149,7 @@ struct pgs_err *pgs_native_edges(struct pgs_derivation *derivation, struct pgs_f
 		else if (fact->kind == PGS_FACT_TYPE)
 			TRY(add_tally(derivation, function, fact, true));
 	}
-	merge_edges(function);
+	pgs_native_merge_edges(function);
 	pgs_vec_each(site, &function->sites) {
 		pgs_site_rank(site);
 		site->indirect |= site->targets.n > 1 && !function->insns.n;

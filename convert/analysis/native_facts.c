@@ -46,12 +46,12 @@ static bool gather_element(struct gathering *g, const struct pgs_element *elemen
 			add(g, PGS_FACT_ARRIVAL, to, at, count, NULL));
 	case PGS_KIND_TIME:
 		return add(g, PGS_FACT_SAMPLES, at, element->weight, element->count, NULL) &&
-		       (element->layer != PGS_LAYER_TIMER ||
+		       (element->layer != PGS_LAYER_TIMER || element->index == PGS_INDEX_REPAIRED ||
 			add(g, PGS_FACT_TICKS, at, 0, count, NULL));
 	case PGS_KIND_BLOCK:
 		return add(g, PGS_FACT_COUNTED, at, 0, count, NULL);
 	case PGS_KIND_ENTRY:
-		return add(g, PGS_FACT_ENTRY, at, 0, count, NULL);
+		return add(g, PGS_FACT_ENTRY, at, element->index == PGS_INDEX_REPAIRED, count, NULL);
 	case PGS_KIND_TYPE:
 		return !element->handle || add(g, PGS_FACT_TYPE, at, 0, count, element->handle);
 	default:

@@ -3,6 +3,12 @@
 
 #include "analysis/native_names.h"
 
+/*
+ * The `index` of two kinds of element in a repaired profile. An ENTRY is then never a return, and
+ * a TIME of the timer layer is no count, since runs stand in for it.
+ */
+#define PGS_INDEX_REPAIRED 1
+
 /* Every fact says that an instruction starts at its address. */
 enum pgs_fact_kind {
 	PGS_FACT_RUN_START,
@@ -13,7 +19,7 @@ enum pgs_fact_kind {
 	PGS_FACT_BRANCH, /* to `other`, or to `handle` */
 	PGS_FACT_EDGE, /* to `other`, from a source that has no runs */
 	PGS_FACT_ARRIVAL, /* of a branch or an edge from `other` */
-	PGS_FACT_ENTRY,
+	PGS_FACT_ENTRY, /* `other` is set if it is known to be no return */
 	PGS_FACT_TYPE,
 };
 
@@ -67,6 +73,9 @@ MUST_CHECK struct pgs_err *pgs_native_blocks(struct pgs_derivation *derivation,
 MUST_CHECK struct pgs_err *pgs_native_edges(struct pgs_derivation *derivation,
 					    struct pgs_fact_span facts,
 					    struct pgs_native_function *function);
+
+/* Sorts the edges, and joins equal ones. */
+void pgs_native_merge_edges(struct pgs_native_function *function);
 
 static inline bool pgs_native_holds(const struct pgs_native_function *function, uint64_t vaddr)
 {

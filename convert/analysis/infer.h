@@ -1,0 +1,14 @@
+/* Infers the counts of a flow graph that were not seen, and mends those that were. */
+#pragma once
+
+#include "analysis/flow_graph.h"
+
+/*
+ * Gives the graph the likeliest counts that conserve flow exactly. A graph that does so already
+ * keeps its counts. Branches keep their measured probabilities as far as conservation allows, and
+ * all that ran can be reached from an entry.
+ */
+MUST_CHECK struct pgs_err *pgs_graph_repair(struct pgs_graph *graph);
+
+/* Gives counts to the links that were not measured, and changes nothing that was. */
+MUST_CHECK struct pgs_err *pgs_graph_complete(struct pgs_graph *graph);
