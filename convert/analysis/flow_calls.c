@@ -25,10 +25,28 @@ static bool is_among(const char *symbol, const char *const *names)
 static bool is_named_no_return(const char *symbol)
 {
 	static const char *const names[] = {
-		"abort", "exit", "_exit", "_Exit", "quick_exit", "pthread_exit", "err", "errx",
-		"__assert_fail", "__stack_chk_fail", "longjmp", "_longjmp", "siglongjmp",
-		"__longjmp_chk", "__cxa_throw", "__cxa_rethrow", "__cxa_bad_cast",
-		"_Unwind_Resume", "_Unwind_RaiseException", "_ZSt9terminatev", "runtime.gopanic", NULL,
+		"abort",
+		"exit",
+		"_exit",
+		"_Exit",
+		"quick_exit",
+		"pthread_exit",
+		"err",
+		"errx",
+		"__assert_fail",
+		"__stack_chk_fail",
+		"longjmp",
+		"_longjmp",
+		"siglongjmp",
+		"__longjmp_chk",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"__cxa_bad_cast",
+		"_Unwind_Resume",
+		"_Unwind_RaiseException",
+		"_ZSt9terminatev",
+		"runtime.gopanic",
+		NULL,
 	};
 	return is_among(symbol, names) ||
 	       (pgs_starts_with(symbol, "_ZSt") && strstr(symbol, "__throw_"));
@@ -116,7 +134,8 @@ static bool lets_throw_out(struct pgs_calls *calls, const struct pgs_native_func
 {
 	pgs_vec_each(counted, &function->insns) {
 		const struct pgs_insn *insn = &counted->insn;
-		bool leaves = pgs_flow_is_call(insn->flow) || insn->flow == PGS_FLOW_INDIRECT_JUMP ||
+		bool leaves = pgs_flow_is_call(insn->flow) ||
+			      insn->flow == PGS_FLOW_INDIRECT_JUMP ||
 			      (insn->target && !pgs_native_holds(function, insn->target));
 		if (!counted->count || !leaves)
 			continue;

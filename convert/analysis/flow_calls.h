@@ -6,7 +6,8 @@
 struct pgs_calls {
 	const struct pgs_native *native;
 	struct pgs_table returning; /* what is known of the functions asked about */
-	bool *unwinds; /* for each function with counts: it was seen to throw, or to pass a throw on */
+	bool *unwinds; /* for each function with counts: it was seen to throw, or to pass a throw on
+			*/
 };
 
 /* Call pgs_calls_fini() also after a failure. */

@@ -38,10 +38,10 @@ struct pgs_graph {
 	double unit; /* what one observation adds to a count; 0 for exact counts */
 };
 
-#define pgs_each_out(link, graph, node)                                                   \
+#define pgs_each_out(link, graph, node)                                                        \
 	for (struct pgs_link *link = pgs_graph_link(graph, (graph)->nodes.at[node].first_out); \
 	     link; link = pgs_graph_link(graph, link->next_out))
-#define pgs_each_in(link, graph, node)                                                   \
+#define pgs_each_in(link, graph, node)                                                        \
 	for (struct pgs_link *link = pgs_graph_link(graph, (graph)->nodes.at[node].first_in); \
 	     link; link = pgs_graph_link(graph, link->next_in))
 

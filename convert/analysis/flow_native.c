@@ -136,7 +136,8 @@ static struct pgs_err *link_indirect_jump(struct pgs_native_graph *native, uint3
 	if (exit.count || !exit.measured)
 		TRY_ALLOC(add_link(native, exit, NULL));
 	if (!exit.measured)
-		TRY_ALLOC(add_link(native, (struct pgs_link){ .from = node, .to = native->switchboard },
+		TRY_ALLOC(add_link(native,
+				   (struct pgs_link){ .from = node, .to = native->switchboard },
 				   NULL));
 	return NULL;
 }

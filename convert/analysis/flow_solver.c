@@ -199,8 +199,9 @@ static void plant(struct simplex *s, const int64_t *supplies, uint32_t root, con
 							     .capacity = PGS_UNBOUNDED,
 							     .cost = dear,
 							     .flow = llabs(supplies[node]) };
-		s->nodes[node] =
-			(struct node){ .potential = gives ? -dear : dear, .size = 1, .child = NONE };
+		s->nodes[node] = (struct node){ .potential = gives ? -dear : dear,
+						.size = 1,
+						.child = NONE };
 		attach(s, node, root, s->arc_count + node);
 	}
 }

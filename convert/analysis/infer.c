@@ -39,9 +39,8 @@ static void network_fini(struct network *network)
 static bool add_arc(struct network *network, uint32_t from, uint32_t to, int64_t capacity,
 		    double cost)
 {
-	return capacity <= 0 ||
-	       pgs_vec_push(&network->arcs,
-			    (struct pgs_arc){ from, to, capacity, (int32_t)cost, 0 });
+	return capacity <= 0 || pgs_vec_push(&network->arcs, (struct pgs_arc){ from, to, capacity,
+									       (int32_t)cost, 0 });
 }
 
 /* Arcs along `from` and `to` raise the count, and those against them lower it. */
@@ -182,8 +181,8 @@ static bool restore_probabilities(struct pgs_graph *graph, const struct pgs_grap
 		pgs_each_out(link, graph, node) {
 			if (!link->measured || !was)
 				continue;
-			uint64_t aim =
-				pgs_scale(measured->links.at[link - graph->links.at].count, is, was);
+			uint64_t aim = pgs_scale(measured->links.at[link - graph->links.at].count,
+						 is, was);
 			moved |= aim != link->count;
 			link->count = aim;
 		}

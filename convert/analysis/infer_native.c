@@ -44,7 +44,8 @@ static struct pgs_err *store_switchboard(struct pgs_native_function *function,
 					 struct pgs_native_graph *native)
 {
 	const struct pgs_graph *graph = &native->graph;
-	struct pgs_link *out = pgs_graph_link(graph, graph->nodes.at[native->switchboard].first_out);
+	struct pgs_link *out =
+		pgs_graph_link(graph, graph->nodes.at[native->switchboard].first_out);
 	pgs_each_in(in, graph, native->switchboard) {
 		while (in->count && out) {
 			struct pgs_edge edge = { pgs_last_insn(native, in->from)->vaddr,

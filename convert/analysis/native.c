@@ -74,8 +74,9 @@ static struct pgs_err *add_function(struct pgs_derivation *derivation, struct pg
 	TRY(pgs_native_blocks(derivation, inside, function));
 	for (const struct pgs_fact *fact = inside.begin; fact < inside.end; fact++) {
 		if (is_side_entry(native, function, fact))
-			TRY_ALLOC(pgs_vec_push(&function->side_entries,
-					       (struct pgs_side_entry){ fact->vaddr, fact->count }));
+			TRY_ALLOC(
+				pgs_vec_push(&function->side_entries,
+					     (struct pgs_side_entry){ fact->vaddr, fact->count }));
 	}
 	return pgs_native_edges(derivation, inside, function);
 }

@@ -51,7 +51,8 @@ static bool gather_element(struct gathering *g, const struct pgs_element *elemen
 	case PGS_KIND_BLOCK:
 		return add(g, PGS_FACT_COUNTED, at, 0, count, NULL);
 	case PGS_KIND_ENTRY:
-		return add(g, PGS_FACT_ENTRY, at, element->index == PGS_INDEX_REPAIRED, count, NULL);
+		return add(g, PGS_FACT_ENTRY, at, element->index == PGS_INDEX_REPAIRED, count,
+			   NULL);
 	case PGS_KIND_TYPE:
 		return !element->handle || add(g, PGS_FACT_TYPE, at, 0, count, element->handle);
 	default:

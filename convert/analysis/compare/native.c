@@ -91,7 +91,8 @@ struct pgs_err *pgs_ledger_add_native(struct pgs_ledger *ledger, const struct pg
 			layers |= 1U << element->layer;
 	}
 	for (ledger->layer = 0; ledger->layer < PGS_LAYER_NR; ledger->layer++) {
-		struct pgs_native_options options = { layers & 1U << ledger->layer, true };
+		struct pgs_native_options options = { .layers = layers & 1U << ledger->layer,
+						      .weights = true };
 		AUTO(pgs_native_freep) struct pgs_native *native = NULL;
 		if (!options.layers)
 			continue;
