@@ -2,6 +2,7 @@
 #include "binary/binaries.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "cli/tools.h"
 #include "formats/format.h"
 
 #define ENTRY(name) extern const struct command name;
@@ -53,7 +54,9 @@ static char *cache_directory(void)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-	struct pgs_context ctx = { .message = cli_message, .progress = cli_progress };
+	struct pgs_context ctx = { .message = cli_message,
+				   .progress = cli_progress,
+				   .run_tool = cli_run_tool };
 	AUTO_FREE char *cache = cache_directory();
 	if (cli_status(pgs_binaries_new(cache, &ctx.binaries)))
 		return EXIT_TROUBLE;
