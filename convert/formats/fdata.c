@@ -113,8 +113,7 @@ static struct pgs_err *read_line(void *state, char *line)
 		return NULL;
 	}
 	struct fields fields;
-	if (pgs_input_line_unterminated(reader->in))
-		return pgs_errf(PGS_EFORMAT, "the file is cut short: its last newline is missing");
+	TRY(pgs_import_whole_line(reader->in));
 	if (!parse(line, reader->no_branches, &fields))
 		return pgs_import_expected(
 			reader->no_branches ?

@@ -1,5 +1,6 @@
 """Callgrind's output and BOLT's fdata, from the real tools."""
 
+import os
 import shutil
 
 import pytest
@@ -104,8 +105,9 @@ def test_callgrind_without_addresses_says_how_to_run_it(program, tmp_path):
 @pytest.mark.parametrize("version", [19, 22])
 def test_instrumented_fdata_is_exact(program, counts, tmp_path, version):
     fdata, instrumented = tmp_path / "step.fdata", tmp_path / "instrumented"
-    run(tool(f"llvm-bolt-{version}"), program, "-instrument", f"-instrumentation-file={fdata}",
-        "-o", instrumented)
+    # BOLT looks for its run-time library beside the path that it was started by.
+    bolt = os.path.realpath(tool(f"llvm-bolt-{version}"))
+    run(bolt, program, "-instrument", f"-instrumentation-file={fdata}", "-o", instrumented)
     run(instrumented)
     document = show(fdata, "--binary", program)
     check_known_counts(document)

@@ -16,6 +16,10 @@ struct pgs_err *pgs_import_line(struct pgs_input *in, char **out)
 		size_t length = strlen(line);
 		while (length && strchr(BLANKS, line[length - 1]))
 			line[--length] = '\0';
+		if (strchr(line, '\r'))
+			return pgs_hintf(
+				pgs_errf(PGS_EFORMAT, "its lines end in bare carriage returns"),
+				"save it with LF or CRLF line ends");
 		if (length)
 			return NULL;
 	}
@@ -65,6 +69,15 @@ struct pgs_err *pgs_import_cut_short(const struct pgs_input *in, const char *mis
 {
 	return pgs_import_at_line(
 		in, pgs_errf(PGS_EFORMAT, "the file is cut short: %s is missing", missing));
+}
+
+struct pgs_err *pgs_import_whole_line(const struct pgs_input *in)
+{
+	if (!pgs_input_line_unterminated(in))
+		return NULL;
+	return pgs_hintf(
+		pgs_errf(PGS_EFORMAT, "the file is cut short: its last newline is missing"),
+		"copy it again; or, if its last number is whole, add the newline");
 }
 
 struct pgs_err *pgs_import_provenance(struct pgs_profile *profile, enum pgs_layer layer,

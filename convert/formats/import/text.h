@@ -19,6 +19,8 @@ bool pgs_import_skip(const char **text, const char *prefix);
 
 MUST_CHECK struct pgs_err *pgs_import_expected(const char *form) __attribute__((returns_nonnull));
 MUST_CHECK struct pgs_err *pgs_import_cut_short(const struct pgs_input *in, const char *missing);
+/* For formats in which only the newline shows that a last number has all its digits. */
+MUST_CHECK struct pgs_err *pgs_import_whole_line(const struct pgs_input *in);
 
 /* Records `runs` and source.FORMAT. */
 MUST_CHECK struct pgs_err *pgs_import_provenance(struct pgs_profile *profile, enum pgs_layer layer,

@@ -32,7 +32,7 @@ static bool detect_text(struct pgs_cursor head)
 	AUTO_FREE char *text = pgs_import_head(head);
 	if (!text)
 		return false;
-	if (strstr(text, "\n# Func Hash:"))
+	if (strstr(text, "\n# Func Hash:") || strstr(text, "\r# Func Hash:"))
 		return true;
 	text[strcspn(text, " \r\n")] = '\0';
 	return strcasecmp(text, ":ir") == 0 || strcasecmp(text, ":fe") == 0 ||

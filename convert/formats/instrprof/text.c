@@ -29,9 +29,7 @@ static struct pgs_err *advance(struct reader *reader)
 	do
 		TRY(pgs_import_line(reader->in, &reader->line));
 	while (reader->line && *reader->line == '#');
-	if (reader->line && pgs_input_line_unterminated(reader->in))
-		return pgs_errf(PGS_EFORMAT, "the file is cut short: its last newline is missing");
-	return NULL;
+	return reader->line ? pgs_import_whole_line(reader->in) : NULL;
 }
 
 static struct pgs_err *expected(const struct reader *reader, const char *what)
