@@ -1,0 +1,170 @@
+#include "formats/bolt/transfers.h"
+
+#include "analysis/balance.h"
+#include "analysis/native.h"
+
+/* BOLT adds counts up over the whole binary, in 63 bits, and multiplies some by 1000. */
+#define MAX_COUNT (1ULL << 36)
+
+struct layers {
+	struct pgs_table of[PGS_LAYER_NR];
+};
+
+static void layers_fini(struct layers *layers)
+{
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++)
+		pgs_table_fini(&layers->of[layer]);
+}
+
+static bool add(struct pgs_table *transfers, struct pgs_transfer transfer)
+{
+	if (!transfer.count)
+		return true;
+	struct pgs_transfer *kept = pgs_table_put(transfers, &transfer);
+	if (kept)
+		kept->count = pgs_sat_add(kept->count, transfer.count);
+	return kept;
+}
+
+static struct pgs_err *add_samples(const struct pgs_native_function *function,
+				   struct pgs_table *transfers)
+{
+	pgs_vec_each(counted, &function->insns) {
+		struct pgs_transfer sample = { counted->insn.vaddr, 0, PGS_TRANSFER_SAMPLE,
+					       counted->count };
+		TRY_ALLOC(add(transfers, sample));
+	}
+	return NULL;
+}
+
+/* BOLT counts a block by the edges into it, so it needs those that no branch makes too. */
+static struct pgs_err *add_plain_flow(const struct pgs_native_function *function,
+				      struct pgs_table *transfers)
+{
+	for (size_t i = 1; i < function->blocks.n; i++) {
+		const struct pgs_block *block = &function->blocks.at[i - 1], *next = block + 1;
+		if (!block->insn_count || block->vaddr + block->size != next->vaddr)
+			continue;
+		const struct pgs_insn *last = &function->insns.at[next->first_insn - 1].insn;
+		struct pgs_transfer fall = { last->vaddr, next->vaddr, PGS_TRANSFER_FELL,
+					     PGS_MIN(block->count, next->count) };
+		if (last->flow == PGS_FLOW_NEXT || last->flow == PGS_FLOW_CALL ||
+		    last->flow == PGS_FLOW_INDIRECT_CALL)
+			TRY_ALLOC(add(transfers, fall));
+	}
+	return NULL;
+}
+
+static struct pgs_err *add_branches(const struct pgs_module *module,
+				    const struct pgs_native_function *function,
+				    struct pgs_table *transfers)
+{
+	pgs_vec_each(site, &function->sites) {
+		pgs_vec_each(target, &site->targets) {
+			uint64_t to = target->module == module ? target->vaddr : PGS_BOLT_OUTSIDE;
+			struct pgs_transfer call = { site->vaddr, to, PGS_TRANSFER_TAKEN,
+						     target->count };
+			TRY_ALLOC(add(transfers, call));
+		}
+	}
+	pgs_vec_each(edge, &function->edges) {
+		struct pgs_transfer branch = { edge->from, edge->to,
+					       edge->taken ? PGS_TRANSFER_TAKEN : PGS_TRANSFER_FELL,
+					       edge->count };
+		/* A tail call is a site too. */
+		if (!pgs_table_find(transfers, &branch))
+			TRY_ALLOC(add(transfers, branch));
+	}
+	return add_plain_flow(function, transfers);
+}
+
+/* What the module's own transfers do not explain of an entry count came from outside. */
+static struct pgs_err *add_entries(const struct pgs_native *native, struct pgs_table *transfers)
+{
+	AUTO(pgs_table_fini) struct pgs_table arrivals = PGS_TABLE(struct pgs_transfer, count);
+	pgs_table_each(const struct pgs_transfer, transfer, transfers)
+		TRY_ALLOC(add(&arrivals, (struct pgs_transfer){ .to = transfer->to,
+								.count = transfer->count }));
+	pgs_vec_each(function, &native->functions) {
+		struct pgs_transfer entry = { .to = function->vaddr };
+		const struct pgs_transfer *known = pgs_table_find(&arrivals, &entry);
+		entry.from = PGS_BOLT_OUTSIDE;
+		entry.count = function->entry_count -
+			      PGS_MIN(function->entry_count, known ? known->count : 0);
+		TRY_ALLOC(add(transfers, entry));
+	}
+	return NULL;
+}
+
+static struct pgs_err *gather(const struct pgs_context *ctx, const struct pgs_module *module,
+			      enum pgs_layer layer, struct pgs_table *transfers)
+{
+	struct pgs_native_options options = { .layers = 1U << layer, .weights = true };
+	AUTO(pgs_native_freep) struct pgs_native *native = NULL;
+	TRY(pgs_native_new(ctx, module, &options, &native));
+	pgs_vec_each(function, &native->functions) {
+		TRY(layer == PGS_LAYER_TIMER ? add_samples(function, transfers) :
+					       add_branches(module, function, transfers));
+	}
+	return add_entries(native, transfers);
+}
+
+static unsigned layers_of(const struct pgs_module *module)
+{
+	unsigned layers = 0;
+	pgs_vec_each(function, &module->functions) {
+		pgs_table_each(const struct pgs_element, element, &(*function)->elements) {
+			if (element->kind != PGS_KIND_COVERAGE)
+				layers |= 1U << element->layer;
+		}
+	}
+	return layers;
+}
+
+static int by_address(const void *a, const void *b)
+{
+	const struct pgs_transfer *x = a, *y = b;
+	return PGS_CMP(x->from, y->from) ?: PGS_CMP(x->to, y->to) ?: PGS_CMP(x->kind, y->kind);
+}
+
+static struct pgs_err *join(const struct pgs_context *ctx, const struct layers *layers,
+			    struct pgs_table *out)
+{
+	struct pgs_balance balance = { 0 };
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
+		pgs_table_each(const struct pgs_transfer, transfer, &layers->of[layer]) {
+			balance.total[layer] += (double)transfer->count;
+			balance.peak[layer] = PGS_MAX(balance.peak[layer], (double)transfer->count);
+		}
+	}
+	TRY(pgs_balance_layers(ctx, &balance, MAX_COUNT));
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
+		pgs_table_each(const struct pgs_transfer, transfer, &layers->of[layer]) {
+			struct pgs_transfer scaled = *transfer;
+			scaled.count = pgs_balanced(&balance, layer, transfer->count);
+			TRY_ALLOC(add(out, scaled));
+		}
+	}
+	pgs_table_sort(out, by_address);
+	return NULL;
+}
+
+struct pgs_err *pgs_bolt_transfers(const struct pgs_context *ctx, const struct pgs_module *module,
+				   struct pgs_table *out)
+{
+	AUTO(layers_fini) struct layers layers = { 0 };
+	unsigned present = layers_of(module);
+	size_t branches = 0;
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
+		layers.of[layer] = PGS_TABLE(struct pgs_transfer, count);
+		if (layer != PGS_LAYER_TIMER && present & 1U << layer)
+			TRY(gather(ctx, module, layer, &layers.of[layer]));
+		branches += layers.of[layer].n;
+	}
+	if (!branches)
+		TRY(gather(ctx, module, PGS_LAYER_TIMER, &layers.of[PGS_LAYER_TIMER]));
+	else if (present & 1U << PGS_LAYER_TIMER)
+		pgs_say(ctx, PGS_NOTE,
+			"BOLT takes branches or timer samples, so the timer samples are left out");
+	return join(ctx, &layers, out);
+}
