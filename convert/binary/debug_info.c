@@ -5,6 +5,7 @@
 #include "binary/debug_lines.h"
 #include "binary/debug_scopes.h"
 #include "binary/discriminator.h"
+#include "binary/go_lines.h"
 #include "binary/symbols.h"
 
 #include <dwarf.h>
@@ -34,6 +35,7 @@ struct line_table_entry {
 struct pgs_debug_info {
 	struct pgs_binary *binary;
 	Dwarf *dwarf;
+	struct pgs_go_lines *go_lines; /* NULL unless it is a Go program */
 	struct pgs_line_sections sections;
 	bool flow_sensitive;
 	PGS_VEC(struct unit) units;
@@ -137,7 +139,8 @@ struct pgs_err *pgs_debug_info_new(struct pgs_binary *binary, struct pgs_debug_i
 	info->line_tables = PGS_TABLE(struct line_table_entry, table);
 	if (open_dwarf(info, pgs_binary_debug_file(binary)) || open_dwarf(info, binary))
 		TRY(index_units(info));
-	if (!info->unit_ranges.n)
+	TRY(pgs_go_lines_new(binary, &info->go_lines));
+	if (!info->unit_ranges.n && !info->go_lines)
 		return pgs_hintf(pgs_errf(PGS_ENOTFOUND,
 					  "%s has no debug information (line tables)",
 					  pgs_binary_path(binary)),
@@ -163,6 +166,7 @@ void pgs_debug_info_free(struct pgs_debug_info *info)
 	pgs_vec_fini(&info->unit_ranges);
 	pgs_vec_fini(&info->frames);
 	pgs_pool_fini(&info->pool);
+	pgs_go_lines_free(info->go_lines);
 	dwarf_end(info->dwarf);
 	free(info);
 }
@@ -318,8 +322,10 @@ struct pgs_err *pgs_debug_info_frames(struct pgs_debug_info *info, uint64_t vadd
 {
 	*out = NULL;
 	*n = 0;
+	if (info->go_lines)
+		TRY(pgs_go_lines_frames(info->go_lines, vaddr, out, n));
 	const struct pgs_code_range *range = pgs_code_ranges_find(&info->unit_ranges, vaddr);
-	if (!range)
+	if (*n || !range)
 		return NULL;
 	struct unit *unit = &info->units.at[range->owner];
 	if (!unit->lines)

@@ -1,8 +1,8 @@
 /* A native module's counts in the terms of BOLT's flow graph. */
 #pragma once
 
-#include "schema/profile.h"
 #include "base/context.h"
+#include "schema/profile.h"
 
 /* In place of an address in another module, or nowhere known. */
 #define PGS_BOLT_OUTSIDE UINT64_MAX

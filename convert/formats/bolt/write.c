@@ -23,8 +23,8 @@ static size_t number_of_local(struct pgs_binary *binary, const struct pgs_symbol
 {
 	size_t number = 0;
 	uint64_t vaddr;
-	for (size_t nth = 0; pgs_binary_function_named(binary, symbol->name, nth, &vaddr) &&
-			     vaddr < symbol->vaddr;
+	for (size_t nth = 0;
+	     pgs_binary_function_named(binary, symbol->name, nth, &vaddr) && vaddr < symbol->vaddr;
 	     nth++) {
 		const struct pgs_symbol *namesake = pgs_binary_function_at(binary, vaddr);
 		number += namesake && namesake->local;
@@ -90,7 +90,8 @@ static bool is_optimised(struct pgs_binary *binary, const struct pgs_transfer *t
 static void warn_of_link_flags(const struct pgs_context *ctx, struct pgs_binary *binary)
 {
 	if (!pgs_binary_keeps_symbols(binary))
-		pgs_say(ctx, PGS_WARNING, "%s is stripped; give llvm-bolt the file from before that",
+		pgs_say(ctx, PGS_WARNING,
+			"%s is stripped; give llvm-bolt the file from before that",
 			pgs_binary_path(binary));
 	else if (!pgs_binary_keeps_relocations(binary))
 		pgs_say(ctx, PGS_WARNING,
@@ -134,10 +135,15 @@ static void advise(const struct pgs_context *ctx, const char *path)
 {
 	AUTO(pgs_buf_fini) struct pgs_buf word = { 0 };
 	pgs_put_shell_word(&word, path);
-	pgs_say(ctx, PGS_NOTE,
-		"optimise with: llvm-bolt BINARY -o BINARY.bolt %s%s -reorder-blocks=ext-tsp "
-		"-reorder-functions=cdsort -split-functions -split-all-cold -dyno-stats",
-		pgs_setting(ctx, "pre-aggregated") ? "-pa -p " : "-data=", pgs_buf_text(&word));
+	if (pgs_setting(ctx, "pre-aggregated"))
+		pgs_say(ctx, PGS_NOTE, "next: perf2bolt -pa -p %s -o BINARY.fdata BINARY",
+			pgs_buf_text(&word));
+	else
+		pgs_say(ctx, PGS_NOTE,
+			"optimise with: llvm-bolt BINARY -o BINARY.bolt -data=%s "
+			"-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions "
+			"-split-all-cold -dyno-stats",
+			pgs_buf_text(&word));
 }
 
 static const struct pgs_option options[] = {

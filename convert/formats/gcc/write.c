@@ -154,7 +154,8 @@ static void put_string(const struct writer *writer, const char *text, struct pgs
 {
 	put32(out, strlen(text) + 1);
 	pgs_put(out, text, strlen(text) + 1);
-	/* A file's name that differs from the compiler's would hide the function; none never does. */
+	/* A file's name that differs from the compiler's would hide the function; none never does.
+	 */
 	if (writer->version_3)
 		put32(out, NO_FILE);
 }
@@ -185,7 +186,8 @@ static struct pgs_err *choose_release(const struct pgs_context *ctx, struct pgs_
 				 "add --gcc-version=$(gcc -dumpversion)");
 	if (*release < PGS_GCC_OLDEST)
 		return pgs_hintf(pgs_errf(PGS_EUNSUPPORTED,
-					  "gcc %" PRIu64 " reads an older format than pgoscope writes",
+					  "gcc %" PRIu64
+					  " reads an older format than pgoscope writes",
 					  *release),
 				 "build with gcc %d or later", PGS_GCC_OLDEST);
 	if (!given)

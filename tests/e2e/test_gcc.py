@@ -1,0 +1,102 @@
+"""AutoFDO profiles, against gcc 12 and gcc 16."""
+
+import re
+import struct
+
+import pytest
+
+from support import FIXTURES, PROFILING_FLAGS, clang, pgoscope, run, tool
+
+SOURCES = [FIXTURES / "lines" / "lines.c", FIXTURES / "lines" / "other.c"]
+PROFILE = """\
+step:50000:1000
+ 2: 1000
+ 3: 100
+ 5: 900
+ 6: 1000 dbl:250 inc:750
+"""
+
+
+def gcc(release):
+    return tool("gcc", environment="gcc16") if release == 16 else tool(f"gcc-{release}")
+
+
+def from_text(tmp_path, text, release):
+    pgoscope("convert", "--to", "gcc", f"--gcc-version={release}", "-o", tmp_path / "afdo", "-",
+             input=text)
+    return tmp_path / "afdo"
+
+
+def optimise(release, profile, function="step", source=SOURCES[0]):
+    """gcc's remarks, and the percentages of the function's edges."""
+    done = run(gcc(release), "-O2", "-g", f"-fauto-profile={profile}", "-fopt-info-optimized",
+               "-fdump-tree-optimized=stdout", "-S", "-o", "/dev/null", source)
+    body = re.search(rf"^\w+ {function} \(.*?^}}", done.stdout, re.M | re.S)[0]
+    return done.stderr, [float(share) for share in re.findall(r"goto .*\[([\d.]+)%\]", body)]
+
+
+@pytest.mark.parametrize("release,version", [(12, 2), (16, 3)])
+def test_a_recording_brings_ratios_and_targets_to_gcc(record, tmp_path, release, version):
+    binary, profile = tmp_path / "lines", tmp_path / "a b"
+    run(gcc(release), "-O2", "-g", *SOURCES, "-o", binary)
+    done = pgoscope("convert", "--to", "gcc", "-o", profile, record(binary, 20_000_000))
+    assert f"for gcc {release}" in done.stderr and f"-fauto-profile='{profile}'" in done.stderr
+    assert struct.unpack_from("<4sI", profile.read_bytes()) == (b"adcg", version)
+    remarks, shares = optimise(release, profile)
+    assert re.search(r"Indirect call -> direct call .* => inc", remarks)
+    for true_share in 10, 75, 20:  # the last is in an inlined function
+        assert pytest.approx(true_share, abs=3) in shares
+
+
+def test_timer_samples_are_enough(record, tmp_path):
+    binary, profile = tmp_path / "lines", tmp_path / "afdo"
+    run(gcc(12), "-O2", "-g", *SOURCES, "-o", binary)
+    recording = record(binary, 20_000_000, options=("--mode", "timer", "-F", "2000"))
+    pgoscope("convert", "--to", "gcc", "-o", profile, recording)
+    code = run(gcc(12), "-O2", f"-fauto-profile={profile}", "-S", "-o", "-", SOURCES[0]).stdout
+    assert re.search(r"\.text\.hot.*\n(\t.*\n)*unrolled:", code)
+
+
+@pytest.mark.parametrize("release", [12, 16])
+def test_huge_counts_keep_their_ratios(tmp_path, release):
+    huge = re.sub(r"(\d+)(?= |$)", r"\g<1>00000000000000", PROFILE, flags=re.M)
+    shares = optimise(release, from_text(tmp_path, huge, release))[1]
+    assert pytest.approx(10, abs=0.5) in shares and pytest.approx(75, abs=0.5) in shares
+
+
+def test_gcc_12_gets_the_busiest_record_of_a_line_and_of_all_clones(tmp_path):
+    text = (PROFILE.replace(" 5: 900\n", " 5: 500\n 5.1: 3\n")
+            + "step.constprop.0:400:0\n 5: 400\n")
+    assert pytest.approx(10, abs=0.5) in optimise(12, from_text(tmp_path, text, 12))[1]
+
+
+@pytest.mark.parametrize("release", [12, 16])
+def test_a_function_that_is_no_longer_inlined_keeps_its_counts(tmp_path, release):
+    inlined = "main:50000:1\n 7: step:50000\n" + re.sub(r"(?m)^ ", "  ", PROFILE.split("\n", 1)[1])
+    assert pytest.approx(10, abs=0.5) in optimise(release, from_text(tmp_path, inlined, release))[1]
+
+
+def test_gcc_16_takes_its_hot_threshold_from_the_summary(tmp_path):
+    profile = from_text(tmp_path, PROFILE + "unrolled:2:1\n 4: 2\n", 16)
+    code = run(gcc(16), "-O2", f"-fauto-profile={profile}", "-ffunction-sections", "-S", "-o", "-",
+               SOURCES[0]).stdout
+    assert ".text.hot.step" in code and ".text.hot.unrolled" not in code
+
+
+@pytest.mark.parametrize("options,text,complaint", [
+    ([], PROFILE, "--gcc-version=$(gcc -dumpversion)"),
+    (["--gcc-version=11.4.0"], PROFILE, "gcc 12 or later"),
+    (["--gcc-version=new"], PROFILE, "not 'new'"),
+    (["--gcc-version=12"], "f:0:0\n 1: 0\n", "no source line has a count"),
+], ids=range(4))
+def test_refusals_are_explained_and_nothing_is_written(tmp_path, options, text, complaint):
+    done = pgoscope("convert", "--to", "gcc", *options, "-o", tmp_path / "out", "-", input=text,
+                    status=2)
+    assert complaint in done.stderr and not (tmp_path / "out").exists()
+
+
+def test_the_start_up_files_of_a_clang_build_name_no_release(record, tmp_path):
+    run(clang(), *PROFILING_FLAGS, *SOURCES, "-o", tmp_path / "lines")
+    recording = record(tmp_path / "lines", 2_000_000)
+    done = pgoscope("convert", "--to", "gcc", "-o", tmp_path / "out", recording, status=2)
+    assert "--gcc-version" in done.stderr

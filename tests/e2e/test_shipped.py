@@ -1,0 +1,120 @@
+"""Binaries as people ship them, from a recording to a compiler's profile."""
+
+import http.server
+import os
+import shutil
+import threading
+from ctypes.util import find_library
+from functools import partial
+
+import pytest
+
+from llvm_profiles import parse
+from support import FIXTURES, pgoscope, run, tool
+
+LINES, OTHER = FIXTURES / "lines" / "lines.c", FIXTURES / "lines" / "other.c"
+ROUNDS = 8_000_000
+BUILD_ID = "00112233445566778899aabbccddeeff00112233"
+
+
+def build(tmp_path, *words, name="app"):
+    run(tool("gcc"), "-O2", "-g", *words, "-o", name, cwd=tmp_path)
+    return tmp_path / name
+
+
+def convert(recording, *options, **how):
+    return pgoscope("convert", "--to", "llvm", "-o", "-", *options, recording, **how)
+
+
+def check(recording, *options):
+    functions = parse(convert(recording, *options).stdout)
+    step = functions["step"]
+    calls = step.calls()
+    assert calls["inc"] / (calls["inc"] + calls["dbl"]) == pytest.approx(0.75, abs=0.05)
+    assert step.lines[3, 0] / step.lines[6, 0] == pytest.approx(0.1, abs=0.04)
+    assert [instance.name for instance in step.instances()] == ["step", "middle", "innermost"]
+    return functions
+
+
+def split(binary):
+    debug = binary.with_suffix(".debug")
+    run(tool("objcopy"), "--only-keep-debug", "--compress-debug-sections=zlib", binary, debug)
+    run(tool("strip"), binary)
+    return debug
+
+
+@pytest.mark.parametrize("flags", [
+    "-static",
+    "-static-pie -Wl,--build-id=none",
+    "-fuse-ld=gold -gz=zlib-gnu -Wl,--build-id=md5",
+    "-fuse-ld=lld -Wl,-z,max-page-size=65536,--build-id=0x0123456789abcdef",
+    "-Wl,-z,max-page-size=65536,-z,noseparate-code,--build-id=0x" + "5a" * 32,
+    "-gsplit-dwarf -Wl,--build-id=0xab",
+    "-flto -flto-partition=max",
+])
+def test_links_and_build_ids(record, tmp_path, flags):
+    if "lld" in flags:
+        (tmp_path / "ld.lld").symlink_to(tool("ld.lld-19", "ld.lld"))
+    binary = build(tmp_path, f"-B{tmp_path}", *flags.split(), LINES, OTHER)
+    recording = record(binary, ROUNDS)
+    check(recording)
+    binary.unlink()
+    check(recording)
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_debug_link_leads_to_a_file_that_dwz_has_shrunk(record, tmp_path, build_id):
+    binary = build(tmp_path, LINES, OTHER, f"-Wl,--build-id={build_id}")
+    twin = shutil.copy(binary, tmp_path / "twin")
+    run(tool("dwz"), "-m", tmp_path / "common", "-r", binary, twin)
+    run(tool("objcopy"), f"--add-gnu-debuglink={split(binary)}", binary)
+    check(record(binary, ROUNDS))
+
+
+def test_debuginfod_gives_the_debug_file_and_what_dwz_took_from_it(record, tmp_path, monkeypatch):
+    if not find_library("debuginfod"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("libdebuginfod is not installed")
+    binary = build(tmp_path, LINES, OTHER, f"-Wl,--build-id=0x{BUILD_ID}")
+    twin, common = shutil.copy(binary, tmp_path / "twin"), tmp_path / "common"
+    run(tool("dwz"), "-m", common, "-M", common, binary, twin)
+    common_id = run(tool("readelf"), "-n", common).stdout.split("Build ID:")[1].split()[0]
+    for build_id, file in (BUILD_ID, split(binary)), (common_id, common):
+        (tmp_path / "buildid" / build_id).mkdir(parents=True)
+        file.rename(tmp_path / "buildid" / build_id / "debuginfo")
+    recording = record(binary, ROUNDS)
+    assert "has no debug information" in convert(recording, status=2).stderr
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "downloads"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        try:
+            check(recording)
+        finally:
+            server.shutdown()
+
+
+def test_data_in_the_text_costs_no_function(record, tmp_path):
+    binary = build(tmp_path, FIXTURES / "shipped" / "blob.c", LINES)
+    functions = check(record(binary, ROUNDS))
+    scramble = functions["scramble"]
+    assert scramble.head == pytest.approx(functions["step"].head, rel=0.1)
+    assert scramble.lines[7, 0] == pytest.approx(scramble.head, rel=0.1)
+
+
+def test_a_library_is_converted_for_every_compiler(record, tmp_path):
+    library = build(tmp_path, "-shared", "-fPIC", "-Wl,--emit-relocs", OTHER, name="libother.so")
+    recording = record(build(tmp_path, LINES, library), ROUNDS)
+    functions = check(recording)
+    assert "scramble" not in functions and "scramble" in functions["main"].calls()
+    for option in ("--module", "libother.so"), ("--binary", library):
+        scramble = parse(convert(recording, *option).stdout)["scramble"]
+        assert scramble.head == pytest.approx(functions["step"].head, rel=0.1)
+    for to in "gcc", "bolt":
+        written = pgoscope("convert", "--to", to, "--module=libother.so", "-o", "-", recording,
+                           text=False).stdout
+        assert b"scramble" in written and b"step" not in written
+    assert b"0 [unknown] 0 1 scramble 0 0 " in written
+    idle = build(tmp_path, "-shared", "-fPIC", "-O1", OTHER, name="libidle.so")
+    assert "they are in app (" in convert(recording, "--binary", idle, status=2).stderr
