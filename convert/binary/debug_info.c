@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/debug_lines.h"
 #include "binary/debug_scopes.h"
+#include "binary/debug_shared.h"
 #include "binary/discriminator.h"
 #include "binary/go_lines.h"
 #include "binary/symbols.h"
@@ -35,6 +36,7 @@ struct line_table_entry {
 struct pgs_debug_info {
 	struct pgs_binary *binary;
 	Dwarf *dwarf;
+	struct pgs_shared_dwarf shared;
 	struct pgs_go_lines *go_lines; /* NULL unless it is a Go program */
 	struct pgs_line_sections sections;
 	bool flow_sensitive;
@@ -137,8 +139,11 @@ struct pgs_err *pgs_debug_info_new(struct pgs_binary *binary, struct pgs_debug_i
 	TRY_ALLOC(info);
 	info->binary = binary;
 	info->line_tables = PGS_TABLE(struct line_table_entry, table);
-	if (open_dwarf(info, pgs_binary_debug_file(binary)) || open_dwarf(info, binary))
+	if (open_dwarf(info, pgs_binary_debug_file(binary)) || open_dwarf(info, binary)) {
+		TRY(pgs_wrapf(pgs_shared_dwarf_attach(&info->shared, info->dwarf), "%s",
+			      pgs_binary_path(binary)));
 		TRY(index_units(info));
+	}
 	TRY(pgs_go_lines_new(binary, &info->go_lines));
 	if (!info->unit_ranges.n && !info->go_lines)
 		return pgs_hintf(pgs_errf(PGS_ENOTFOUND,
@@ -168,6 +173,7 @@ void pgs_debug_info_free(struct pgs_debug_info *info)
 	pgs_pool_fini(&info->pool);
 	pgs_go_lines_free(info->go_lines);
 	dwarf_end(info->dwarf);
+	pgs_shared_dwarf_fini(&info->shared);
 	free(info);
 }
 

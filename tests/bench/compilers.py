@@ -54,20 +54,56 @@ class Compiler:
         inputs = [*self.inputs(program), self.use_instrumented, *program.arguments("train")]
         return cached(program, "instrumented", inputs, make)
 
-    def sampled(self, program, recording: Path):
+    def converted(self, program, recording: Path):
         binary = self.plain(program)
-        profile = cached(program, f"profile.{self.format}", [PGOSCOPE, recording],
-                         lambda output: run(PGOSCOPE, "convert", "--to", self.format, "--binary",
-                                            binary, "-o", output, recording))
+        return cached(program, f"profile.{self.format}", [PGOSCOPE, recording],
+                      lambda output: run(PGOSCOPE, "convert", "--to", self.format, "--binary",
+                                         binary, "-o", output, recording))
+
+    def sampled(self, program, recording: Path):
+        profile = self.converted(program, recording)
         flags = self.use_sampled.format(shell_line([profile]))
         return cached(program, "sampled", [*self.inputs(program), self.use_sampled, profile],
                       lambda output: self.compile(program, output, flags))
 
 
+class Bolt(Compiler):
+    """Rewrites the plain build, and compiles nothing again."""
+
+    def rewrite(self, program, output, *options):
+        run(BOLT, self.plain(program), "-o", output, *options)
+
+    def optimised(self, program, name, profile):
+        options = [*self.use_sampled.split(), f"-data={profile}"]
+        return cached(program, name, [run(BOLT, "--version"), *options, profile],
+                      lambda output: self.rewrite(program, output, *options))
+
+    def instrumented(self, program):
+        def count(output):
+            with tempfile.TemporaryDirectory() as folder:
+                counting = Path(folder) / "counting"
+                self.rewrite(program, counting, "-instrument", f"-instrumentation-file={output}")
+                run(*program.command(counting, "train"), stdout=DEVNULL)
+        inputs = [self.plain(program), *program.arguments("train")]
+        return self.optimised(program, "instrumented",
+                              cached(program, "instrumented.fdata", inputs, count))
+
+    def sampled(self, program, recording: Path):
+        return self.optimised(program, "sampled", self.converted(program, recording))
+
+
+# Release 19 cannot rewrite Lua's computed gotos.
+BOLT = shutil.which("llvm-bolt-22") or llvm_tool("llvm-bolt")
+CLANG = llvm_tool("clang"), llvm_tool("clang++"), "-O2 -g -fdebug-info-for-profiling"
+GCC_FLAGS = "-O2 -g", "gcc", "-fauto-profile={}", "-fprofile-use={}"
+GCC_16 = Path(os.environ.get("PGOSCOPE_TOOLS", "/opt/pgoscope-tools")) / "gcc16" / "bin"
+
 COMPILERS = {
-    "clang": Compiler(llvm_tool("clang"), llvm_tool("clang++"), "-O2 -g -fdebug-info-for-profiling",
-                      "llvm", "-fprofile-sample-use={} -fsample-profile-use-profi",
+    "clang": Compiler(*CLANG, "llvm", "-fprofile-sample-use={} -fsample-profile-use-profi",
                       "-fprofile-use={}",
                       f"{llvm_tool('llvm-profdata')} merge -o default.profdata *.profraw"),
-    "gcc": Compiler("gcc", "g++", "-O2 -g", "gcc", "-fauto-profile={}", "-fprofile-use={}"),
+    "gcc": Compiler("gcc", "g++", *GCC_FLAGS),
+    "gcc16": Compiler(f"{GCC_16}/gcc", f"{GCC_16}/g++", *GCC_FLAGS),
+    "bolt": Bolt(*CLANG, "bolt", "-reorder-blocks=ext-tsp -reorder-functions=cdsort "
+                 "-split-functions -split-all-cold -icf=1", use_instrumented=""),
 }

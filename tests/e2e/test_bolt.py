@@ -88,7 +88,7 @@ def test_huge_counts_keep_their_ratios(tmp_path):
     binary = build(tmp_path, *SOURCES)
     code = run(tool("objdump"), "-d", "--no-show-raw-insn", "--disassemble=step", binary).stdout
     branch, taken, following = (int(address, 16) for address in re.search(
-        r"(\w+):\s+(?:jn?e|b\.\w+)\s+(\w+).*\n\s*(\w+):", code).groups())
+        r"(\w+):\s+(?:j(?!mp)\w+|b\.\w+)\s+(\w+).*\n\s*(\w+):", code).groups())
     edges = [pgs_file.element(branch, pgs_file.EDGE, count, other)
              for other, count in ((taken, 9 << 60), (following, 1 << 60))]
     (tmp_path / "huge.pgs").write_bytes(pgs_file.encode(pgs_file.module(

@@ -27,12 +27,18 @@ def from_text(tmp_path, text, release):
     return tmp_path / "afdo"
 
 
-def optimise(release, profile, function="step", source=SOURCES[0]):
-    """gcc's remarks, and the percentages of the function's edges."""
+def optimise(release, profile):
+    """gcc's remarks, and the percentages of the edges in step()."""
     done = run(gcc(release), "-O2", "-g", f"-fauto-profile={profile}", "-fopt-info-optimized",
-               "-fdump-tree-optimized=stdout", "-S", "-o", "/dev/null", source)
-    body = re.search(rf"^\w+ {function} \(.*?^}}", done.stdout, re.M | re.S)[0]
+               "-fdump-tree-optimized=stdout", "-S", "-o", "/dev/null", SOURCES[0])
+    body = re.search(r"^int step \(.*?^}", done.stdout, re.M | re.S)[0]
     return done.stderr, [float(share) for share in re.findall(r"goto .*\[([\d.]+)%\]", body)]
+
+
+def hot_functions(release, profile):
+    code = run(gcc(release), "-O2", f"-fauto-profile={profile}", "-ffunction-sections", "-S", "-o",
+               "-", SOURCES[0]).stdout
+    return set(re.findall(r"\.text\.hot\.(\w+)", code))
 
 
 @pytest.mark.parametrize("release,version", [(12, 2), (16, 3)])
@@ -53,13 +59,13 @@ def test_timer_samples_are_enough(record, tmp_path):
     run(gcc(12), "-O2", "-g", *SOURCES, "-o", binary)
     recording = record(binary, 20_000_000, options=("--mode", "timer", "-F", "2000"))
     pgoscope("convert", "--to", "gcc", "-o", profile, recording)
-    code = run(gcc(12), "-O2", f"-fauto-profile={profile}", "-S", "-o", "-", SOURCES[0]).stdout
-    assert re.search(r"\.text\.hot.*\n(\t.*\n)*unrolled:", code)
+    assert {"step", "unrolled"} <= hot_functions(12, profile)
 
 
 @pytest.mark.parametrize("release", [12, 16])
 def test_huge_counts_keep_their_ratios(tmp_path, release):
-    huge = re.sub(r"(\d+)(?= |$)", r"\g<1>00000000000000", PROFILE, flags=re.M)
+    text = PROFILE + "inc:750:750\n 2: 750\n"
+    huge = re.sub(r"(\d+)(?= |$)", r"\g<1>00000000000000", text, flags=re.M)
     shares = optimise(release, from_text(tmp_path, huge, release))[1]
     assert pytest.approx(10, abs=0.5) in shares and pytest.approx(75, abs=0.5) in shares
 
@@ -78,9 +84,7 @@ def test_a_function_that_is_no_longer_inlined_keeps_its_counts(tmp_path, release
 
 def test_gcc_16_takes_its_hot_threshold_from_the_summary(tmp_path):
     profile = from_text(tmp_path, PROFILE + "unrolled:2:1\n 4: 2\n", 16)
-    code = run(gcc(16), "-O2", f"-fauto-profile={profile}", "-ffunction-sections", "-S", "-o", "-",
-               SOURCES[0]).stdout
-    assert ".text.hot.step" in code and ".text.hot.unrolled" not in code
+    assert hot_functions(16, profile) & {"step", "unrolled"} == {"step"}
 
 
 @pytest.mark.parametrize("options,text,complaint", [

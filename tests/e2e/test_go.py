@@ -76,3 +76,16 @@ def test_source_lines_with_huge_counts_are_enough(tmp_path):
 def test_a_profile_with_neither_calls_nor_time_is_refused(tmp_path):
     profile, messages = convert(tmp_path, "-", input="f:1:1\n 1: 1\n", status=2)
     assert "neither calls nor time" in messages and not profile.exists()
+
+
+def test_call_chains_give_calls_and_invent_none(bpf, tmp_path):
+    data = tmp_path / "perf.data"
+    run(tool("perf"), "record", "-g", "-N", "-e", "cpu-clock:u", "-F", "4000", "-o", data,
+        build(tmp_path), ROUNDS)
+    profile, messages = convert(tmp_path, data)
+    assert "not devirtualise" not in messages
+    edges = edges_of(profile)
+    # The methods have no frame, so their chains skip step().
+    assert {callee for caller, _, callee in edges
+            if caller == "Work" and not callee.startswith("runtime.")} == {"step"}
+    assert edges["Work", 3, "step"] > 50

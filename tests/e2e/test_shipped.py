@@ -71,6 +71,15 @@ def test_a_debug_link_leads_to_a_file_that_dwz_has_shrunk(record, tmp_path, buil
     check(record(binary, ROUNDS))
 
 
+def test_a_missing_file_of_dwz_is_named(record, tmp_path):
+    binary = build(tmp_path, LINES, OTHER)
+    run(tool("dwz"), "-m", tmp_path / "common", "-r", binary, shutil.copy(binary, tmp_path / "b"))
+    recording = record(binary, ROUNDS)
+    check(recording)
+    (tmp_path / "common").unlink()
+    assert "dwz moved to common" in convert(recording, status=2).stderr
+
+
 def test_debuginfod_gives_the_debug_file_and_what_dwz_took_from_it(record, tmp_path, monkeypatch):
     if not find_library("debuginfod"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("libdebuginfod is not installed")
