@@ -1,13 +1,25 @@
-"""How close a recording is to exact counts, on the main executable's .text (x86-64)."""
+"""How close a recording is to exact counts, on the main executable.
 
+The benchmark asks `pgoscope compare`. The rest of this file works out the same measures with none
+of pgoscope's code, for x86-64, so that tests can check `compare` and the probes against it.
+"""
+
+import json
 import re
 from bisect import bisect_left
 from collections import Counter
 
-from .commands import run
+from .commands import PGOSCOPE, run
 from .exact import Counts, callgrind_file, read_callgrind
-from .recording import recording, shown
+from .recording import recording
 
+MEASURES = {
+    "edge_overlap": "Edge overlap",
+    "block_overlap": "Block overlap",
+    "instruction_overlap": "Instruction overlap",
+    "target_overlap": "Call-target overlap",
+    "branch_accuracy": "Branch-probability accuracy",
+}
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(?:notrack |bnd )?(\S+) *(\S*)", re.MULTILINE)
 
 
@@ -89,9 +101,13 @@ def compare(code, truth, recorded):
     }
 
 
+def scores(binary, truth, recorded):
+    result = json.loads(run(PGOSCOPE, "compare", "--json", "--binary", binary, truth, recorded))
+    if result["space"] != "native":
+        raise SystemExit(f"{truth} and {recorded} were not taken for profiles of one build")
+    return {title: float(result[key]) for key, title in MEASURES.items() if key in result}
+
+
 def measure(program, compiler, settings):
     binary = compiler.plain(program)
-    code = Code(binary)
-    truth = true_counts(code, callgrind_file(program, binary))
-    recorded = recorded_counts(code, shown(recording(program, binary, settings), binary), binary)
-    return {name: 100 * value for name, value in compare(code, truth, recorded).items()}
+    return scores(binary, callgrind_file(program, binary), recording(program, binary, settings))
