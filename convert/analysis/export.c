@@ -41,7 +41,8 @@ static void weigh(struct pgs_balance *balance, const struct pgs_function *functi
 {
 	pgs_table_each(const struct pgs_element, element, &function->elements) {
 		double weight = (double)element->weight;
-		if (!is_count(element) || element->offset == PGS_OFFSET_UNPLACED)
+		/* Counts without a line weigh too, or the few that have one would stand for all. */
+		if (!is_count(element))
 			continue;
 		balance->peak[element->layer] = PGS_MAX(balance->peak[element->layer], weight);
 		if (element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY)

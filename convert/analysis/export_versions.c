@@ -9,6 +9,7 @@
 /* Compilers differ on which lines have code more often than on which have branches. */
 #define COST_OF_LINE 1
 #define COST_OF_BRANCH 2
+#define COST_OF_END 2
 /* A mismatch that costs less than this is put down to the compilers. */
 #define LEAST_EVIDENCE 4
 #define LONGEST_EDIT 16
@@ -25,7 +26,8 @@ struct shape {
 	const char *name, *file;
 	uint64_t hash, line;
 	struct pgs_table lines;
-	bool lowered, has_branches;
+	size_t branch_lines;
+	bool lowered;
 	struct pgs_version version;
 };
 
@@ -61,8 +63,8 @@ static struct pgs_err *add_shape(struct pgs_versions *versions, const struct pgs
 			continue;
 		struct line *line = pgs_table_put(&shape->lines, &offset);
 		TRY_ALLOC(line);
+		shape->branch_lines += is_branch && !line->has_branch;
 		line->has_branch |= is_branch;
-		shape->has_branches |= is_branch;
 	}
 	pgs_vec_each(inlined, &function->inlined)
 		TRY(add_shape(versions, *inlined, lowered));
@@ -71,7 +73,7 @@ static struct pgs_err *add_shape(struct pgs_versions *versions, const struct pgs
 
 static unsigned full_cost(const struct line *line, const struct shape *other)
 {
-	return COST_OF_LINE + (line->has_branch && other->has_branches ? COST_OF_BRANCH : 0);
+	return COST_OF_LINE + (line->has_branch && other->branch_lines ? COST_OF_BRANCH : 0);
 }
 
 /* Optimisation removes lines and branches and seldom adds any, so only one way is checked. */
@@ -92,12 +94,22 @@ static uint64_t total_cost(const struct shape *first, const struct shape *other,
 	return cost;
 }
 
+static uint32_t last_offset(const struct shape *shape)
+{
+	return ((const struct line *)shape->lines.entries)[shape->lines.n - 1].offset;
+}
+
 /* Whether the lines from some point on fit much better a little higher or lower. */
 static bool shows_an_edit(const struct shape *first, const struct shape *other, uint32_t shift)
 {
 	const struct line *lines = first->lines.entries;
+	/* With branches to spare, as in a switch's cases, some shift fits by chance. */
+	int64_t growth = other->branch_lines > first->branch_lines ?
+				 0 :
+				 (int32_t)(last_offset(other) + shift - last_offset(first));
 	for (int edit = -LONGEST_EDIT; edit <= LONGEST_EDIT; edit++) {
-		uint64_t as_is = 0, edited = 0;
+		/* An edit that also explains where the function ends is the more likely. */
+		uint64_t as_is = growth && edit == -growth ? COST_OF_END : 0, edited = 0;
 		for (size_t i = first->lines.n; i--;) {
 			as_is += cost_of(&lines[i], other, shift);
 			edited += cost_of(&lines[i], other, shift + (uint32_t)edit);
@@ -114,7 +126,7 @@ static struct pgs_version judge(const struct shape *first, const struct shape *o
 			strcmp(first->module->name, other->module->name) == 0;
 	if (one_tool && first->hash && other->hash)
 		return (struct pgs_version){ .changed = first->hash != other->hash };
-	if (!first->line || !other->line || !other->lines.n)
+	if (!first->line || !other->line || !first->lines.n || !other->lines.n)
 		return (struct pgs_version){ 0 };
 	/* It stayed in place, or it moved; and LLVM's coverage begins at the brace. */
 	const uint32_t shifts[] = { (uint32_t)(other->line - first->line), 0, 1 };
@@ -128,8 +140,8 @@ static struct pgs_version judge(const struct shape *first, const struct shape *o
 	cost = total_cost(first, other, version.shift);
 	pgs_table_each(const struct line, line, &first->lines)
 		worst += full_cost(line, other);
-	version.changed = cost >= LEAST_EVIDENCE &&
-			  (2 * cost > worst || shows_an_edit(first, other, version.shift));
+	version.changed = (cost >= LEAST_EVIDENCE && 2 * cost > worst) ||
+			  (cost && shows_an_edit(first, other, version.shift));
 	return version;
 }
 

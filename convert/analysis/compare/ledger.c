@@ -92,6 +92,7 @@ void pgs_ledger_fold(struct pgs_ledger *ledger)
 			last->count[side] += row->count[side];
 		last->sides |= row->sides;
 		last->leader |= row->leader;
+		last->maybe_direct &= row->maybe_direct;
 		last->leads_to = last->leads_to == row->leads_to ? row->leads_to : 0;
 		pgs_ledger_function(ledger, last->function)->sides |= last->sides;
 		pgs_ledger_function(ledger, row->function)->sides |= last->sides;

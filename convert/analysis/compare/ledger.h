@@ -31,6 +31,7 @@ struct pgs_row {
 	uint8_t sides; /* a bit for each side that has the row, even with a count of 0 */
 	uint8_t layer;
 	bool unmatched; /* the other side cannot have it */
+	bool maybe_direct; /* the one target of a site, which may be a direct call */
 	bool leader; /* an instruction that begins a block */
 };
 

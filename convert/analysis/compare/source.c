@@ -4,6 +4,7 @@
 #include "analysis/file_names.h"
 #include "analysis/lower.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct filing {
 	struct pgs_file_names files;
 	bool by_function; /* lines count from their function's declaration, not from their file */
 	bool by_discriminator;
+	bool pooled; /* a side has no lines, so all sites of a function count as one */
 	bool alike; /* one tool made both sides, so their branches are numbered alike */
 	/* Of the instance at hand. */
 	const char *unit;
@@ -41,7 +43,12 @@ static void filing_fini(struct filing *filing)
 static struct pgs_err *survey(struct filing *filing, enum pgs_side side,
 			      const struct pgs_function *function)
 {
-	filing->traits[side].has_files |= *function->key.file != '\0';
+	struct pgs_source_traits *traits = &filing->traits[side];
+	traits->has_files |= *function->key.file != '\0';
+	traits->lowered |= function->key.caller && *function->key.file;
+	pgs_table_each(const struct pgs_element, element, &function->elements)
+		traits->has_lines |=
+			element->kind == PGS_KIND_BLOCK && element->offset != PGS_OFFSET_UNPLACED;
 	TRY_ALLOC(pgs_file_names_add(&filing->files, side, function->key.file));
 	pgs_vec_each(inlined, &function->inlined)
 		TRY(survey(filing, side, *inlined));
@@ -96,6 +103,10 @@ static const struct pgs_element *run_end(const struct filing *filing,
 static struct pgs_row row_of(const struct filing *filing, const struct pgs_element *element,
 			     enum pgs_measure measure)
 {
+	if (filing->pooled && element->handle)
+		return (struct pgs_row){ .unit = filing->unit,
+					 .branch = filing->alike ? (uint32_t)element->other : 0,
+					 .measure = measure };
 	uint32_t line = filing->base + line_of(element);
 	return (struct pgs_row){
 		.unit = filing->unit,
@@ -115,7 +126,8 @@ static uint64_t highest(const struct pgs_element *first, const struct pgs_elemen
 	return count;
 }
 
-static struct pgs_err *add_as_given(struct filing *filing, const struct pgs_element *element)
+static struct pgs_err *add_as_given(struct filing *filing, const struct pgs_element *element,
+				    bool alone)
 {
 	struct pgs_row row = row_of(filing, element, PGS_MEASURE_BLOCKS);
 	if (element->kind == PGS_KIND_EDGE) {
@@ -128,6 +140,8 @@ static struct pgs_err *add_as_given(struct filing *filing, const struct pgs_elem
 		row.measure =
 			element->kind == PGS_KIND_TYPE ? PGS_MEASURE_TYPES : PGS_MEASURE_TARGETS;
 		row.handle = row.label = element->handle->name;
+		row.maybe_direct = filing->pooled && alone && element->kind == PGS_KIND_TARGET &&
+				   filing->traits[filing->ledger->side].has_lines;
 	}
 	TRY_ALLOC(pgs_ledger_add(filing->ledger, row, element->weight));
 	return NULL;
@@ -213,8 +227,8 @@ static struct pgs_err *add_run(struct filing *filing, const struct pgs_element *
 					 highest(first, end)));
 		return NULL;
 	}
-	for (; first < end; first++)
-		TRY(add_as_given(filing, first));
+	for (const struct pgs_element *element = first; element < end; element++)
+		TRY(add_as_given(filing, element, end - first == 1));
 	return NULL;
 }
 
@@ -235,13 +249,32 @@ static struct pgs_err *enter(struct filing *filing, const struct pgs_function_ke
 	return NULL;
 }
 
+/* Two IR-level profiles number their edge counters alike where the flow graph is the same. */
+static struct pgs_err *add_counters(struct filing *filing, const struct pgs_function *function)
+{
+	TRY(enter(filing, &function->key));
+	struct pgs_row row = { .unit = pgs_internf(&filing->files.pool, "%s %" PRIx64, filing->unit,
+						   function->key.hash),
+			       .measure = PGS_MEASURE_EDGES };
+	pgs_table_each(const struct pgs_element, element, &function->elements) {
+		row.branch = (uint32_t)element->other;
+		filing->ledger->layer = element->layer;
+		if (element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY)
+			TRY_ALLOC(row.unit && pgs_ledger_add(filing->ledger, row, element->weight));
+	}
+	return NULL;
+}
+
 static struct pgs_err *add_instance(struct filing *filing, const struct pgs_function *function)
 {
+	if (filing->pooled && filing->alike)
+		TRY(add_counters(filing, function));
 	filing->elements.n = 0;
 	pgs_table_each(const struct pgs_element, element, &function->elements) {
 		bool measured = element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_EDGE ||
 				element->kind == PGS_KIND_TARGET || element->kind == PGS_KIND_TYPE;
-		if (measured && element->offset != PGS_OFFSET_UNPLACED)
+		if (measured &&
+		    (element->offset != PGS_OFFSET_UNPLACED || (filing->pooled && element->handle)))
 			TRY_ALLOC(pgs_vec_push(&filing->elements, *element));
 	}
 	pgs_vec_sort(&filing->elements, by_line_and_kind);
@@ -268,6 +301,7 @@ static void choose_keys(struct filing *filing)
 	 * starts. */
 	filing->by_function = !both_have_files || !instrumented;
 	filing->by_discriminator = !both_have_files && !instrumented;
+	filing->pooled = !a->has_lines || !b->has_lines;
 	filing->alike = !a->lowered && !b->lowered && filing->modules[PGS_SIDE_A].n == 1 &&
 			filing->modules[PGS_SIDE_B].n == 1 &&
 			strcmp(filing->modules[PGS_SIDE_A].at[0]->name,
@@ -284,6 +318,10 @@ struct pgs_err *pgs_ledger_fill_source(struct pgs_ledger *ledger,
 			TRY(prepare(&filing, side, *module));
 	}
 	choose_keys(&filing);
+	if (filing.pooled && !filing.alike)
+		pgs_say(ledger->ctx, PGS_NOTE,
+			"%c has no lines, so only each function's call targets and types are compared; --block-map places an IR-level profile's counts",
+			'A' + filing.traits[PGS_SIDE_A].has_lines);
 	for (ledger->side = 0; ledger->side < PGS_SIDE_NR; ledger->side++) {
 		pgs_vec_each(module, &filing.modules[ledger->side]) {
 			pgs_vec_each(function, &(*module)->functions)

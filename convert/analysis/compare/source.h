@@ -7,6 +7,7 @@
 struct pgs_source_traits {
 	bool lowered; /* from machine code, where branches get copied, inverted and removed */
 	bool instrumented;
+	bool has_lines; /* LLVM's IR-level profiles know counters and sites by order alone */
 	bool has_files; /* and lists the lines that never ran; LLVM's sample profiles do neither */
 };
 

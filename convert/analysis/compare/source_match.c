@@ -35,17 +35,30 @@ static bool lacks_code(const struct pgs_ledger *ledger, const struct pgs_row *fi
 	}
 	/* Instrumentation sees only indirect calls, and lowered profiles have the direct ones too.
 	 */
-	if (first->handle && traits->instrumented)
+	if (first->handle && traits->instrumented && traits->has_lines)
 		return true;
-	return traits->has_files && pgs_ledger_function(ledger, first->function)->sides >> side & 1;
+	return !first->handle && traits->has_files &&
+	       pgs_ledger_function(ledger, first->function)->sides >> side & 1;
+}
+
+static bool goes_both_ways(const struct pgs_row *one, const struct pgs_row *other,
+			   enum pgs_side side)
+{
+	double share = pgs_share(one->count[side], one->count[side] + other->count[side]);
+	return share >= 1 && share <= 99;
 }
 
 /* Unless both sides know where an arm leads, the likelier arms are taken to be the same one. */
 static void align_arms(struct pgs_row *one, struct pgs_row *other)
 {
+	/* A line that ran always or never proves nothing: it may have been hoisted or merged away.
+	 */
+	if (one->leads_to &&
+	    (goes_both_ways(one, other, PGS_SIDE_A) || goes_both_ways(one, other, PGS_SIDE_B)))
+		return;
 	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++) {
 		double count = one->count[side];
-		if (!one->leads_to && count < other->count[side]) {
+		if (count < other->count[side]) {
 			one->count[side] = other->count[side];
 			other->count[side] = count;
 		}
@@ -63,7 +76,7 @@ void pgs_ledger_match_lines(struct pgs_ledger *ledger,
 		for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++)
 			unmatched |= lacks_code(ledger, first, end, side, &traits[side]);
 		for (; rows->at + i < end; i++)
-			rows->at[i].unmatched = unmatched;
+			rows->at[i].unmatched = unmatched || rows->at[i].maybe_direct;
 		if (first->measure == PGS_MEASURE_EDGES && !unmatched)
 			pair_branches(first, end, traits);
 	}
