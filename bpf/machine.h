@@ -4,7 +4,7 @@
 #include "bpf/tables.h"
 
 #define PGS_LINE_BYTES 64
-#define PGS_LINES 256
+#define PGS_LINES 512
 #define PGS_SPILLED_LINES 32
 #define PGS_RECENT_TARGETS 1024
 
@@ -57,7 +57,7 @@ struct pgs_machine {
 	/* Index entries that were used lately. The index itself is too large to stay in a cache. */
 	__u64 recent[PGS_RECENT_TARGETS];
 	struct pgs_line_state states[PGS_LINES];
-	__u8 dirty[PGS_LINES];
+	__u8 marks[PGS_LINES]; /* valid while the slot's tag has this trace's stamp */
 	/* One more, because the last bytes of a line are reached through a whole word. */
 	struct pgs_line lines[PGS_LINES + 1] __attribute__((aligned(64)));
 	struct pgs_spilled_line spilled[PGS_SPILLED_LINES];

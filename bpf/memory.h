@@ -5,6 +5,11 @@
 
 #define LINE_MASK ((__u64)PGS_LINE_BYTES - 1)
 
+enum {
+	MARK_WRITTEN = 1,
+	MARK_CROWDED = 2, /* a line of this slot is among the spilled ones */
+};
+
 #ifdef __bpf__
 /* The compiler would split an access that it knows to be unaligned into bytes. */
 typedef __u64 aliased_word __attribute__((may_alias));
@@ -22,7 +27,7 @@ PGS_INLINE aliased_word *word_at(struct pgs_machine *m, __u64 byte)
 /* Neighbouring lines never share a slot, so the tag of an access's last byte checks both ends. */
 PGS_INLINE __u64 slot_of(__u64 address)
 {
-	return bounded((address >> 6) + (address >> 14), PGS_LINES - 1);
+	return bounded((address >> 6) + (address >> 15), PGS_LINES - 1);
 }
 
 PGS_INLINE __u64 tag_of(const struct pgs_machine *m, __u64 address)
@@ -55,7 +60,7 @@ PGS_INLINE void write_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, 
 		__u64 bytes = 0xffULL >> cut / 8 << within;
 		state->unknown = unknown ? state->unknown | bytes : state->unknown & ~bytes;
 	}
-	AT(m, dirty, slot) = 1;
+	AT(m, marks, slot) |= MARK_WRITTEN;
 }
 
 /*
@@ -65,12 +70,12 @@ PGS_INLINE void write_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, 
 PGS_INLINE int fetch_quickly(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut)
 {
 	struct pgs_line_state *state = &AT(m, states, slot);
-	if (pgs_unlikely((address & LINE_MASK) + 7 - cut / 8 > LINE_MASK || m->spilled_count ||
+	if (pgs_unlikely((address & LINE_MASK) + 7 - cut / 8 > LINE_MASK ||
 			 address - m->devices_start < m->devices_size ||
-			 ((state->tag & LINE_MASK) == m->stamp && AT(m, dirty, slot))))
+			 ((state->tag & LINE_MASK) == m->stamp && AT(m, marks, slot))))
 		return 0;
 	*state = (struct pgs_line_state){ tag_of(m, address), 0 };
-	AT(m, dirty, slot) = 0;
+	AT(m, marks, slot) = 0;
 	if (pgs_likely(!host_read(m, &AT(m, lines, slot), address & ~LINE_MASK)))
 		return 1;
 	AT(m, states, slot).tag = 0;
@@ -139,11 +144,12 @@ PGS_OUTLINE int fetch_line(struct pgs_machine *m, __u64 address)
 		return PGS_END_UNREADABLE;
 	__u64 slot = slot_of(address), tag = tag_of(m, address);
 	struct pgs_line_state *state = &m->states[slot];
-	if ((state->tag & LINE_MASK) == m->stamp && m->dirty[slot] && spill(m, slot))
+	__u8 marks = (state->tag & LINE_MASK) == m->stamp ? m->marks[slot] : 0;
+	if (marks & MARK_WRITTEN && spill(m, slot))
 		return PGS_END_STORES_FULL;
-	m->dirty[slot] = 0;
+	m->marks[slot] = marks ? MARK_CROWDED : 0;
 	state->tag = tag;
-	if (m->spilled_count) {
+	if (marks) {
 		__u32 place = (__u32)find_spilled(m, tag);
 		if (place < m->spilled_count) {
 			place = (__u32)bounded(place, PGS_SPILLED_LINES - 1);

@@ -35,8 +35,8 @@ PGS_INLINE int find_object(struct pgs_machine *m, __u64 address)
 PGS_OUTLINE int forget_targets(struct pgs_machine *m)
 {
 	PGS_ROLLED
-	for (int i = 0; m && i < PGS_RECENT_TARGETS; i += 4)
-		m->recent[i] = m->recent[i + 1] = m->recent[i + 2] = m->recent[i + 3] = 0;
+	for (int i = 0; m && i < PGS_RECENT_TARGETS; i++)
+		*(volatile __u64 *)&m->recent[i] = 0; /* volatile, since BPF has no memset */
 	return 0;
 }
 

@@ -27,8 +27,26 @@ struct pid {
 	struct upid numbers[1];
 } RELOCATED;
 
+struct fxregs_state {
+	__u16 cwd;
+	__u32 mxcsr;
+} RELOCATED;
+
+union fpregs_state {
+	struct fxregs_state fxsave;
+} RELOCATED;
+
+struct fpstate {
+	union fpregs_state regs;
+} RELOCATED;
+
+struct fpu {
+	struct fpstate *fpstate;
+} RELOCATED;
+
 struct thread_struct {
 	unsigned long fsbase;
+	struct fpu fpu; /* since Linux 6.16 it follows the task instead */
 } RELOCATED;
 
 struct task_struct {

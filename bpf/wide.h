@@ -56,6 +56,8 @@ PGS_INLINE __u64 bit_length(__u64 x)
 PGS_INLINE struct wide wide_product(__u64 x, __u64 y)
 {
 	__u64 x0 = (__u32)x, x1 = x >> 32, y0 = (__u32)y, y1 = y >> 32;
+	pgs_fresh(x1); /* or a newer compiler sees a 128-bit product, which BPF lacks */
+	pgs_fresh(y1);
 	__u64 middle = x1 * y0 + (x0 * y0 >> 32), other = x0 * y1 + (__u32)middle;
 	return (struct wide){ x1 * y1 + (middle >> 32) + (other >> 32), x * y };
 }
