@@ -127,13 +127,20 @@ static bool is_word_character(char c)
 	return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
 }
 
+static bool is_word_at(const char *text, const char *at, size_t length)
+{
+	return (at == text || !is_word_character(at[-1])) && !is_word_character(at[length]);
+}
+
 /* The last word before the parameters of a readable name, outside template arguments. */
 static const char *plain_name(struct pgs_pool *pool, const char *symbol)
 {
 	const char *name = pgs_demangle(pool, symbol), *word = name;
 	size_t length = 0, depth = 0;
-	if (strstr(name, "::operator") || pgs_starts_with(name, "operator"))
-		return "operator";
+	for (const char *at = name; (at = strstr(at, "operator")); at++) {
+		if (is_word_at(name, at, strlen("operator")))
+			return "operator";
+	}
 	for (const char *at = name; *at; at++) {
 		if (strchr("<[{", *at) || pgs_starts_with(at, "(anonymous"))
 			depth++;
@@ -154,7 +161,7 @@ static bool declares(const char *line, const char *word)
 	size_t size = strlen(word);
 	for (const char *at = line; size && (at = strstr(at, word)); at++) {
 		const char *after = at + size + strspn(at + size, " \t");
-		if ((at == line || !is_word_character(at[-1])) && !is_word_character(at[size]) &&
+		if (is_word_at(line, at, size) &&
 		    (strchr("(<", *after) || strcmp(word, "operator") == 0))
 			return true;
 	}
