@@ -27,7 +27,8 @@ def prepare(program, compiler, _settings):
 # A part's title, what gives a program's column, and what gives the columns after those.
 PARTS = {
     "accuracy": ("Agreement with exact counts, %", accuracy.measure, means),
-    "bursts": ("Bursts of 200 in 65536 on the hot functions, %", bursts.measure, means),
+    "bursts": ("Bursts of 200 in 65536 on the hot functions, %", bursts.measure,
+               lambda columns: {}),
     "endings": ("Why traces ended, %", endings.measure, means),
     "overhead": ("Cost of recording, median (range)", overhead.measure, lambda columns: {}),
     "gain": ("Run time over -O2's, median (range)", gain.measure, gain.summary),

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
+from dataclasses import replace
 from subprocess import DEVNULL
 
 from .accuracy import Code, overlap, recorded_counts, true_counts
@@ -12,6 +13,8 @@ from .recording import record_command, shown
 
 PERIOD, BURST = 65536, 200
 HOT_FUNCTIONS = 10
+# A whole training run would take half an hour under probes. These give some 40 million hits.
+SHORTENING_ARGUMENT = {"xml": "12", "lua": "0.04"}
 
 
 def branches_of_hottest(code, truth, binary):
@@ -32,8 +35,11 @@ def branches_of_hottest(code, truth, binary):
 
 
 def measure(program, compiler, _settings):
-    """One training run, which takes minutes under probes."""
+    if program.name not in SHORTENING_ARGUMENT:
+        return {}
     binary = compiler.plain(program)
+    arguments = [*program.arguments("train"), SHORTENING_ARGUMENT[program.name]]
+    program = replace(program, arguments=lambda _input_name: arguments)
     code = Code(binary)
     truth = true_counts(code, callgrind_file(program, binary))
     hottest = branches_of_hottest(code, truth, binary)

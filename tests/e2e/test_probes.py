@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -109,6 +110,24 @@ def test_counts_equal_callgrinds(record, tmp_path, compiler, flags):
         [("_ZNK6Circle4areaEi", 150), ("_ZNK6Square4areaEi", 50)]
 
 
+@pytest.mark.parametrize("language", ["go", "rust"])
+def test_types_of_other_languages(record, tmp_path, language):
+    program = tmp_path / "shapes"
+    if language == "go":
+        run(tool("go", environment="go"), "build", "-o", program, FIXTURES / "types" / "shapes.go",
+            env=os.environ | {"CGO_ENABLED": "0"})
+    else:
+        rustc = shutil.which("rustc", path=Path.home() / ".cargo/bin") or tool("rustc")
+        run(rustc, "-O", "-o", program, FIXTURES / "types" / "shapes.rs")
+    document = show(record(program, 500, options=["--mode=probe", "--functions=*call*[Pp]lain"]))
+    site, = (site for function in document["modules"][0]["functions"]
+             for site in function["sites"] if site["types"])
+    assert [re.search("Circle|Square", kind["name"])[0] for kind in site["types"]] == \
+        ["Circle", "Square"]
+    assert [kind["count"] for kind in site["types"]] == [to["count"] for to in site["targets"]]
+    assert sum(kind["count"] for kind in site["types"]) == 500
+
+
 def test_functions_match_by_either_name(record, tmp_path):
     program = tmp_path / "flow"
     run(clangxx(), "-O2", "-o", program, FIXTURES / "probes" / "flow.cpp")
@@ -156,9 +175,25 @@ def test_a_library_counts_from_its_constructor(record, ticks, tmp_path, either_k
 
 
 def test_signals_and_the_exit_status_pass_through(bpf, ticks, tmp_path):
-    script = f"trap 'echo caught' URG USR1; kill -URG $$; kill -USR1 $$; {ticks} forks 1; exit 7"
+    script = f"{ticks} forks 1; trap 'echo caught' CHLD USR1; kill -CHLD $$; kill -USR1 $$; exit 7"
     done = pgoscope("record", "-o", tmp_path / "out.pgs", *TICK, "--", "sh", "-c", script, status=7)
     assert done.stdout == "caught\ncaught\n"
+
+
+def test_a_command_can_be_stopped_and_continued(bpf, ticks, tmp_path):
+    with running(PGOSCOPE, "record", "-o", tmp_path / "out.pgs", *TICK, "--", ticks,
+                 "serve") as recorder:
+        target = int(recorder.stdout.readline())
+        status = Path(f"/proc/{target}/status")
+        try:
+            os.kill(target, signal.SIGSTOP)
+            time.sleep(0.2)
+            wait_until(lambda: re.search(r"State:\t[tT]", status.read_text()))
+            os.kill(target, signal.SIGCONT)
+            wait_until(lambda: "State:\tS" in status.read_text())
+        finally:
+            os.kill(target, signal.SIGKILL)
+        assert recorder.wait() == 128 + signal.SIGKILL
 
 
 @pytest.mark.parametrize("options", [TICK, ["--coverage"]])

@@ -16,8 +16,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* Ignored by default, so one that is under way when the tracer dies does no harm. */
-#define STOP_SIGNAL SIGURG
+/*
+ * Programs put up with a spurious one, should the tracer die while it is under way. Real ones go
+ * to the whole process, so they never merge with this one, which goes to a thread.
+ */
+#define STOP_SIGNAL SIGCHLD
 
 struct hold {
 	struct probe_hold_bpf *bpf;
