@@ -14,6 +14,7 @@ enum { RECORD_LOAD, RECORD_MOVE };
 
 struct pgs_jit_method {
 	uint64_t time_ns, start, size;
+	size_t number; /* in the order of compilation */
 	const char *name;
 	const uint8_t *code; /* NULL from a perf map */
 	struct pgs_function *function; /* in the profile last asked for */
@@ -43,7 +44,10 @@ static const struct pgs_jit_method *add_method(struct pgs_jit_symbols *jit,
 {
 	struct pgs_jit_method *method =
 		like->name ? pgs_pool_copy(&jit->pool, like, sizeof(*like)) : NULL;
-	return method && pgs_vec_push(&jit->methods, method) ? method : NULL;
+	if (!method)
+		return NULL;
+	method->number = jit->methods.n;
+	return pgs_vec_push(&jit->methods, method) ? method : NULL;
 }
 
 static bool scan_field(const char **text, uint64_t *out)
@@ -156,14 +160,50 @@ struct pgs_err *pgs_jit_read_dump(struct pgs_jit_symbols *jit, struct pgs_input 
 	return err;
 }
 
+static uint64_t end_of(const struct pgs_jit_method *method)
+{
+	return pgs_sat_add(method->start, method->size);
+}
+
+static int by_start(const void *a, const void *b)
+{
+	const struct pgs_jit_method *const *x = a, *const *y = b;
+	return PGS_CMP((*x)->start, (*y)->start);
+}
+
+static int by_number(const void *a, const void *b)
+{
+	const struct pgs_jit_method *const *x = a, *const *y = b;
+	return PGS_CMP((*x)->number, (*y)->number);
+}
+
+/* Rising addresses are cheap to insert. Only among methods that overlap does the later one win. */
+static void sort_for_placing(struct pgs_jit_method **methods, size_t n)
+{
+	const size_t size = sizeof(struct pgs_jit_method *);
+	qsort((void *)methods, n, size, by_start);
+	for (size_t first = 0, next; first < n; first = next) {
+		uint64_t end = end_of(methods[first]);
+		for (next = first + 1; next < n && methods[next]->start < end; next++)
+			end = PGS_MAX(end, end_of(methods[next]));
+		qsort((void *)(methods + first), next - first, size, by_number);
+	}
+}
+
 bool pgs_jit_advance(struct pgs_jit_symbols *jit, uint64_t time_ns, bool *changed)
 {
-	while (jit->placed < jit->methods.n && jit->methods.at[jit->placed]->time_ns <= time_ns) {
-		struct pgs_jit_method *method = jit->methods.at[jit->placed++];
+	size_t due = jit->placed;
+	while (due < jit->methods.n && jit->methods.at[due]->time_ns <= time_ns)
+		due++;
+	if (due == jit->placed)
+		return true;
+	*changed = true;
+	sort_for_placing(jit->methods.at + jit->placed, due - jit->placed);
+	for (; jit->placed < due; jit->placed++) {
+		struct pgs_jit_method *method = jit->methods.at[jit->placed];
 		struct pgs_mapping mapping = { .start = method->start,
-					       .end = pgs_sat_add(method->start, method->size),
+					       .end = end_of(method),
 					       .file = method };
-		*changed = true;
 		if (!pgs_space_map(&jit->space, &mapping))
 			return false;
 	}

@@ -12,8 +12,8 @@
 #define PGS_JIT_MODULE "[jit]"
 
 struct pgs_jit_symbols {
-	PGS_VEC(struct pgs_jit_method *) methods; /* in the order in which they were compiled */
-	size_t placed; /* how many of them have come to exist */
+	PGS_VEC(struct pgs_jit_method *) methods;
+	size_t placed; /* how many have come to exist; the rest are in the order of their times */
 	struct pgs_address_space space;
 	struct pgs_pool pool;
 };

@@ -140,16 +140,19 @@ static void close_tree(FTS **tree)
 		fts_close(*tree);
 }
 
-/* perf record --threads writes one recording as a directory: data, data.0, data.1 and so on. */
+static bool has_entry(const char *directory, const char *name)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf path = { 0 };
+	struct stat status;
+	pgs_putf(&path, "%s/%s", directory, name);
+	return stat(pgs_buf_text(&path), &status) == 0;
+}
+
+/* perf record writes one recording as a directory, with --threads or --kcore. */
 static bool is_perf_directory(const char *path)
 {
-	AUTO(pgs_buf_fini) struct pgs_buf part = { 0 };
-	struct stat status;
-	pgs_putf(&part, "%s/data.0", path);
-	if (stat(pgs_buf_text(&part), &status))
-		return false;
-	part.data[part.size - strlen(".0")] = 0;
-	return stat(pgs_buf_text(&part), &status) == 0;
+	return has_entry(path, "data") &&
+	       (has_entry(path, "data.0") || has_entry(path, "kcore_dir"));
 }
 
 static struct pgs_err *add_entry(struct source source, FTS *tree, FTSENT *entry,
