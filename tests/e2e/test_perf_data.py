@@ -268,9 +268,9 @@ def test_the_text_of_perf_script_gives_the_same_counts(data, fields, chains):
     if not fields:
         assert "no branch stacks" in pgoscope("show", text, status=2).stderr
         return
-    # With call chains, perf prints file offsets in place of addresses.
-    kinds = ["run", "branch"] + ["time", "caller"] * (fields[1] != "brstack")
+    kinds = ["run", "branch"] + ["time"] * (fields[1] != "brstack")
     assert counts(text, *kinds) == counts(data, *kinds) != {}
+    assert figures(text)["period"] == (100003 if re.search(r"period|\+", fields[1]) else 1)
 
 
 def test_text_that_is_cut_short_or_wrong(data):

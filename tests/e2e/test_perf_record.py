@@ -79,7 +79,8 @@ def test_a_recording_merges_alike_with_and_without_its_binary(perf, tmp_path):
 def test_a_frameless_leaf_invents_no_call(perf, tmp_path):
     data = record(perf, build(tmp_path), "-g")
     assert counts(data, "caller").total() >= by_module(data)["leaf"]
-    assert "leaf" not in parse(to_llvm(data)).get("main", parse("main:0:0")["main"]).calls()
+    callers = [name for name, function in parse(to_llvm(data)).items() if "leaf" in function.calls()]
+    assert callers == ["middle"]
     stacks = tmp_path / "cpu.pprof"
     pgoscope("convert", "--to", "pprof", "-o", stacks, data)
     traces = run(tool("go", environment="go"), "tool", "pprof", "-traces", "-symbolize=none",

@@ -9,10 +9,11 @@
 #include <inttypes.h>
 
 #define BLANKS " \t"
+#define HEX_DIGITS "0123456789abcdef"
 #define RECORD_PREFIX "PERF_RECORD_"
 #define LINES_PER_PROGRESS 16384
-/* perf pads an address to 16 columns, and a pid to fewer than this. */
-#define ADDRESS_COLUMNS 10
+/* perf pads an address to this width, and a pid to less. */
+#define ADDRESS_COLUMNS 16
 
 struct script {
 	struct pgs_perf_import import;
@@ -131,8 +132,8 @@ static bool scan_map(struct script *script, const char *text, struct pgs_perf_re
 	    !scan_hex(&text, &map->file_off))
 		return false;
 	if (skip(&text, " <"))
-		map->build_id = pgs_intern_n(&script->import.header.pool, text,
-					     strspn(text, "0123456789abcdef"));
+		map->build_id =
+			pgs_intern_n(&script->import.header.pool, text, strspn(text, HEX_DIGITS));
 	if (!(text = strstr(text, "]: ")) || !skip(&text, "]: "))
 		return false;
 	size_t protection = strcspn(text, BLANKS);
@@ -203,46 +204,42 @@ static struct pgs_err *name_event(struct script *script, const char *word, size_
 	return NULL;
 }
 
+/* A period can be as wide as an address, but an event or an address follows it. */
+static bool is_period(const char *after, const char *end)
+{
+	const char *next = after + strspn(after, BLANKS);
+	return next < end && (next[strcspn(next, BLANKS) - 1] == ':' ||
+			      next + strspn(next, HEX_DIGITS) - after >= ADDRESS_COLUMNS);
+}
+
 /* Any of these, in this order: COMMAND PID/TID [CPU] TIME: PERIOD EVENT: IP SYMBOL (FILE) */
 static struct pgs_err *read_fields(struct script *script, const char *line, const char *end)
 {
 	struct pgs_perf_sample *sample = &script->sample.sample;
-	bool past_pid = false, past_event = false;
+	bool past_pid = false;
 	for (const char *gap = line, *word; (word = gap + strspn(gap, BLANKS)) < end;) {
-		size_t length = strcspn(word, BLANKS), columns = (size_t)(word - gap) + length;
-		const char *hex = word, *decimal = word;
+		const char *after = word + strcspn(word, BLANKS), *hex = word, *decimal = word;
+		bool wide = after - gap >= ADDRESS_COLUMNS;
 		uint64_t address, number;
-		bool is_hex = pgs_scan_u64(&hex, 16, &address) && ends_word(hex);
+		bool is_hex = pgs_scan_u64(&hex, 16, &address) && hex == after;
 		bool is_number = pgs_scan_u64(&decimal, 10, &number);
-		gap = word + length;
-		if (word[length - 1] == ':') {
+		gap = after;
+		if (after[-1] == ':') {
 			past_pid = true;
-			if (is_number && *decimal == '.')
-				continue;
-			TRY(name_event(script, word, length - 1));
-			sample->has_ip = false;
-			past_event = true;
-		} else if (is_hex && past_event) {
-			sample->ip = address;
-			sample->has_ip = true;
-			break;
-		} else if (is_number && !past_pid && columns < ADDRESS_COLUMNS &&
-			   (ends_word(decimal) || *decimal == '/')) {
-			script->sample.pid = (uint32_t)number;
-			past_pid = true;
-		} else if (is_hex && (past_pid || columns >= ADDRESS_COLUMNS)) {
-			/* A period looks like an address, until an event or an address follows. */
-			const char *next = gap + strspn(gap, BLANKS);
-			if (is_number && ends_word(decimal) && next < end && !sample->has_ip &&
-			    (next[strcspn(next, BLANKS) - 1] == ':' ||
-			     next + strspn(next, "0123456789abcdef") >= gap + 16)) {
-				sample->period = number;
-				continue;
-			}
+			if (!is_number || *decimal != '.')
+				TRY(name_event(script, word, (size_t)(after - word - 1)));
+		} else if (is_hex && wide && !is_period(after, end)) {
+			/* A command's name can look like this, but only at the start of the line.
+			 */
 			sample->ip = address;
 			sample->has_ip = true;
 			if (past_pid)
 				break;
+		} else if (is_number && !past_pid && (decimal == after || *decimal == '/')) {
+			script->sample.pid = (uint32_t)number;
+			past_pid = true;
+		} else if (is_number && decimal == after) {
+			sample->period = number;
 		}
 	}
 	return NULL;
@@ -270,6 +267,29 @@ static struct pgs_err *read_stack(struct script *script, const char *text, bool 
 	return NULL;
 }
 
+/*
+ * Some versions of perf print frames as offsets, in files that they need not name. Then only the
+ * innermost can be placed: it lies where the newest branch led.
+ */
+static struct pgs_err *place_chain(struct script *script)
+{
+	struct pgs_perf_sample *sample = &script->sample.sample;
+	const struct pgs_perf_process *process =
+		pgs_perf_process(&script->import.processes, script->sample.pid);
+	TRY_ALLOC(process);
+	sample->ip = script->chain.at[0];
+	sample->has_ip = true;
+	const struct pgs_mapping *newest =
+		script->branches.n ? pgs_space_find(&process->space, script->branches.at->to) :
+				     NULL;
+	if (newest && !pgs_space_find(&process->space, (struct pgs_run_addr){ sample->ip }) &&
+	    sample->ip - newest->file_off < newest->end - newest->start) {
+		sample->ip += newest->start - newest->file_off;
+		script->chain.n = 0;
+	}
+	return NULL;
+}
+
 static struct pgs_err *end_sample(struct script *script)
 {
 	struct pgs_perf_record *record = &script->sample;
@@ -279,10 +299,8 @@ static struct pgs_err *end_sample(struct script *script)
 	/* By default perf prints the thread's id, which no mapping bears. */
 	if (!pgs_table_find(&script->mapped_pids, &(uint64_t){ record->pid }))
 		record->pid = PGS_PERF_ANY_PID;
-	if (script->chain.n) {
-		sample->ip = script->chain.at[0];
-		sample->has_ip = true;
-	}
+	if (script->chain.n)
+		TRY(place_chain(script));
 	sample->chain = script->chain.at;
 	sample->chain_n = script->chain.n;
 	sample->branches = script->branches.at;
