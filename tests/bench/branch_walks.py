@@ -1,4 +1,4 @@
-"""Branch stacks that follow a real binary's code, written as the perf.data of a machine with LBR."""
+"""Branch stacks that follow a real binary's code, as the perf.data of a machine with LBR."""
 
 import random
 import re
@@ -77,7 +77,7 @@ class Code:
         return taken[:DEPTH]
 
     def stacks(self, rng):
-        """The longest of a few walks from each start, as a walk ends where its caller is unknown."""
+        """The longest of a few walks from each start: one ends where its caller is unknown."""
         starts = rng.choices(list(self.starts), self.starts.values(), k=DISTINCT_STACKS)
         walks = (max((self.walk(rng, start) for _ in range(3)), key=len) for start in starts)
         return [walk[::-1] for walk in walks if len(walk) > 1]

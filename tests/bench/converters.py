@@ -11,6 +11,7 @@ import random
 import shutil
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +22,8 @@ from .compilers import COMPILERS
 from .programs import PROGRAMS
 
 LARGE = SimpleNamespace(name="ceph-mon")
+# From DWARF 5, as in ceph-mon, Debian's create_llvm_prof writes an empty profile.
+CLANG = replace(COMPILERS["clang"], flags=COMPILERS["clang"].flags + " -gdwarf-4")
 
 
 def large_binary():
@@ -32,7 +35,8 @@ def large_binary():
         for package in packages.glob("*.deb"):
             run("dpkg-deb", "-x", package, tree)
         stripped = tree / "usr" / "bin" / LARGE.name
-        build_id = run(llvm_tool("llvm-readelf"), "-n", stripped).decode().split("Build ID: ")[1][:40]
+        notes = run(llvm_tool("llvm-readelf"), "-n", stripped).decode()
+        build_id = notes.split("Build ID: ")[1].split()[0]
         # The peers want code and debug information in one file, and not compressed.
         run("eu-unstrip", "-o", path, stripped,
             tree / "usr/lib/debug/.build-id" / build_id[:2] / f"{build_id[2:]}.debug")
@@ -44,7 +48,8 @@ def large_binary():
 def recorded_module(program, binary):
     with tempfile.TemporaryDirectory() as folder:
         profile = Path(folder) / "recorded.pgs"
-        run(PGOSCOPE, "record", "-F", "2000", "-o", profile, "--", *program.command(binary, "train"))
+        run(PGOSCOPE, "record", "-F", "2000", "-o", profile, "--",
+            *program.command(binary, "train"))
         modules = json.loads(run(PGOSCOPE, "show", "--json", profile))["modules"]
     return next(module for module in modules if module["name"] == binary.name)
 
@@ -113,7 +118,7 @@ def main():
           "|---|--:|---|--:|--:|--:|--:|")
     for name in settings.programs:
         program = PROGRAMS.get(name, LARGE)
-        binary = large_binary() if program is LARGE else COMPILERS["clang"].plain(program)
+        binary = large_binary() if program is LARGE else CLANG.plain(program)
         for samples in settings.samples:
             data = recording(program, binary, samples)
             with tempfile.TemporaryDirectory() as folder:

@@ -57,7 +57,8 @@ def test_every_form_and_byte_order_reads_alike(data, form, order, long_bits):
 def test_a_newer_or_older_perf_is_read(data, attr_size):
     w = Writer(replace(STACKS, attr_size=attr_size))
     trace = w.record(71, w.pack("Q32x", 24)) + b"\xff" * 24
-    w.write(data, [w.record(47, b"new!"), app(w), trace, w.record(200), w.sample(BASE, branches=LOOP)],
+    unknown = w.record(47, b"new!") + w.record(200)
+    w.write(data, [unknown, app(w), trace, w.sample(BASE, branches=LOOP)],
             more_features={60: b"unknown", 200: b""})
     assert counts(data, "run") == LOOP_RUNS
 
@@ -152,7 +153,8 @@ def test_namesakes_without_build_ids_stay_apart(data):
 
 def test_call_chains_stop_at_the_kernels_edge(data):
     w = Writer(Event(sample_type=perf.PLAIN | perf.CALLCHAIN))
-    chain = [perf.KERNEL_CONTEXT, KERNEL + 1, KERNEL + 0x55, perf.USER_CONTEXT, BASE + 2, BASE + 0x77]
+    chain = [perf.KERNEL_CONTEXT, KERNEL + 1, KERNEL + 0x55,
+             perf.USER_CONTEXT, BASE + 2, BASE + 0x77]
     w.write(data, [app(w), w.mmap("[kernel.kallsyms]_text", KERNEL, 4096, KERNEL, perf.KERNEL_PID),
                    w.sample(KERNEL + 1, chain=chain)])
     assert counts(data, "caller") == {("_text", 0x55): 1, ("app", 0x1077): 1}
@@ -196,7 +198,7 @@ def test_memory_follows_addresses_and_not_samples(data, rounds):
         done = run(tool("time"), "-f", "%M", PGOSCOPE, "merge", "-q", "-o", os.devnull, data)
         return int(done.stderr) * 1024
 
-    growth = -peak_bytes(60) + peak_bytes(160)
+    growth = peak_bytes(160) - peak_bytes(60)
     data.unlink()
     assert growth < 10 * len(chunk)
 
@@ -204,7 +206,8 @@ def test_memory_follows_addresses_and_not_samples(data, rounds):
 def test_a_perf_map_names_code_whose_pages_are_mapped_again(data):
     w = Writer()
     data.with_name("perf-1.map").write_bytes(
-        b"400080 10 stale\r\n\n0x400000 0x40 void Shape::Draw(int, int)\n400078 20 fresh\n400100 8 ha")
+        b"400080 10 stale\r\n\n0x400000 0x40 void Shape::Draw(int, int)\n"
+        b"400078 20 fresh\n400100 8 ha")
     code = w.mmap("/memfd:doublemapper (deleted)", BASE, 4096)
     w.write(data, [code, w.sample(BASE + 4), w.round(), w.round(), code, w.sample(BASE + 0x84),
                    w.sample(BASE + 0x100)])
@@ -220,7 +223,8 @@ def test_a_jitdump_says_what_was_at_an_address_and_when(data, order):
         + w.jit_move(BASE, BASE + 64, 3, 20, 1) + w.jit_load("second", BASE, code, 30, 2)
         + w.jit_load("half written", BASE, code, 35, 3)[:-5])
     w.write(data, [w.mmap("/gone/jit-1.dump", 0x1000, 4096), w.mmap("//anon", BASE, 4096),
-                   w.sample(BASE, time=15), w.sample(BASE + 65, time=25), w.sample(BASE + 2, time=40)])
+                   w.sample(BASE, time=15), w.sample(BASE + 65, time=25),
+                   w.sample(BASE + 2, time=40)])
     assert counts(data, "time") == {("first", 0): 1, ("first", 1): 1, ("second", 2): 1}
     assert "ret" in pgoscope("show", "--asm", "second", data).stdout
 
@@ -247,8 +251,8 @@ def test_a_padded_build_id_is_found_in_perfs_cache(data, tmp_path):
     cached.parent.mkdir(parents=True)
     run(clang(), "-O1", "-pie", "-Wl,--build-id=0x0123456789abcdef", FIXTURES / "perf/leaf.c", "-o",
         cached)
-    w.write(data, [w.mmap("/gone/leaf", BASE, 0x10000), w.sample(BASE + address_of(cached, "leaf"))],
-            {"/gone/leaf": "0123456789abcdef"})
+    w.write(data, [w.mmap("/gone/leaf", BASE, 0x10000),
+                   w.sample(BASE + address_of(cached, "leaf"))], {"/gone/leaf": "0123456789abcdef"})
     shown = pgoscope("show", data, env=os.environ | {"HOME": str(tmp_path)}).stdout
     assert "  leaf  0123456789abcdef\n" in shown and "Missing" not in shown
 

@@ -53,7 +53,8 @@ def test_losses_are_counted():
     assert figures(SAMPLES / "text/invalid-range.perfscript")["ranges.dropped.backward"] == 1
 
 
-@pytest.mark.parametrize("name, version", [("lbr32-intel-4.14", 6.1), ("amd-branch-spec-5.19", 6.3)])
+@pytest.mark.parametrize("name, version",
+                         [("lbr32-intel-4.14", 6.1), ("amd-branch-spec-5.19", 6.3)])
 def test_text_gives_what_its_file_gives(name, version):
     from_file = counts(SAMPLES / f"{name}.data", "run", "branch", "time")
     assert from_file == counts(SAMPLES / f"text/{name}.perf-{version}.txt", "run", "branch", "time")
@@ -79,4 +80,5 @@ def test_an_unknown_record_type_is_passed_over(tmp_path):
 
 
 def test_show_names_the_missing_binaries():
-    assert "cannot find /lib64/ld-2.15.so" in pgoscope("show", SAMPLES / "fork-remap-3.2.data").stdout
+    shown = pgoscope("show", SAMPLES / "fork-remap-3.2.data").stdout
+    assert "cannot find /lib64/ld-2.15.so" in shown

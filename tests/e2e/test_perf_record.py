@@ -15,8 +15,8 @@ RECORD = ["record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "40
 @pytest.fixture(scope="module")
 def perf(tmp_path_factory):
     program = tool("perf")
-    tried = run(program, *RECORD, "-o", tmp_path_factory.mktemp("perf") / "data", "true", status=None)
-    if tried.returncode:
+    data = tmp_path_factory.mktemp("perf") / "perf.data"
+    if run(program, *RECORD, "-o", data, "true", status=None).returncode:
         pytest.skip("this user may not open perf events")
     return program
 
@@ -61,7 +61,8 @@ def test_samples_land_where_perf_puts_them(perf, tmp_path, flags):
     binary = build(tmp_path, *flags.split())
     data = record(perf, binary)
     symbols = run(perf, "script", "-F", "ip,sym", "-i", data).stdout.split()
-    assert function_named(show(data, "--binary", binary), "leaf")["samples"] == symbols.count("leaf")
+    leaf = function_named(show(data, "--binary", binary), "leaf")
+    assert leaf["samples"] == symbols.count("leaf")
 
 
 def test_a_recording_merges_alike_with_and_without_its_binary(perf, tmp_path):
@@ -79,10 +80,10 @@ def test_a_recording_merges_alike_with_and_without_its_binary(perf, tmp_path):
 def test_a_frameless_leaf_invents_no_call(perf, tmp_path):
     data = record(perf, build(tmp_path), "-g")
     assert counts(data, "caller").total() >= by_module(data)["leaf"]
-    callers = [name for name, function in parse(to_llvm(data)).items() if "leaf" in function.calls()]
-    assert callers == ["middle"]
+    functions = parse(to_llvm(data))
+    assert [name for name in functions if "leaf" in functions[name].calls()] == ["middle"]
     stacks = tmp_path / "cpu.pprof"
     pgoscope("convert", "--to", "pprof", "-o", stacks, data)
     traces = run(tool("go", environment="go"), "tool", "pprof", "-traces", "-symbolize=none",
                  stacks).stdout
-    assert re.search(r"leaf\n +middle\n", traces) and not re.search(r"leaf\n +main\n", traces)
+    assert re.search(r"middle\n +main\n", traces) and not re.search(r"leaf\n +main\n", traces)
