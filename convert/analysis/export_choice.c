@@ -161,8 +161,13 @@ struct pgs_err *pgs_export_choose(const struct pgs_context *ctx, const struct pg
 				 "'pgoscope show' says what it holds");
 	pgs_vec_sort(&natives, hottest_first);
 	AUTO(pgs_err_freep) struct pgs_err *err = choose_natives(ctx, &natives);
-	if (err && !source_named)
+	/* The only --binary may be the instrumented build behind the source counts. */
+	if (err && !name && sources.n) {
+		pgs_say(ctx, PGS_NOTE, "%s", pgs_err_message(err));
+		choose_hottest(ctx, &natives);
+	} else if (err && !source_named) {
 		return TAKE(err);
+	}
 	pgs_vec_each(native, &natives) {
 		if (!native->chosen)
 			continue;

@@ -220,3 +220,11 @@ def test_the_benchmarks_figures_equal_those_worked_out_from_objdump(record, tmp_
     scores = accuracy.scores(binary, counts, recording)
     for measure, value in expected.items():
         assert scores[measure] == pytest.approx(100 * value, abs=0.5)
+
+
+def test_the_only_binary_named_may_be_the_instrumented_one(production, tmp_path):
+    (tmp_path / SOURCE.name).write_text(TEXT)
+    inputs = *with_clang(tmp_path, "parse", "16000"), production
+    functions = parse(to_llvm(*inputs).stdout)
+    assert functions["parse"].head and functions["render"].head
+    assert compare(*inputs)["b"]["module"] == "plain"

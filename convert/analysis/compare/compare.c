@@ -68,7 +68,7 @@ static struct pgs_err *choose_main(const struct pgs_context *ctx, const struct p
 {
 	struct pgs_setting setting = { "module", name };
 	struct pgs_context quiet = { .binaries = ctx->binaries,
-				     .settings = { &setting, name != NULL } };
+				     .settings = { .at = &setting, .n = name != NULL } };
 	AUTO(pgs_err_freep) struct pgs_err *err = pgs_export_native(&quiet, profile, out);
 	if (!err || name)
 		return TAKE(err);
