@@ -3,5 +3,5 @@
 
 #include "analysis/export.h"
 
-/* An inlined instance has no entry count, so its first line that ran stands in. */
+/* An inlined instance has no entry count, so its first line or the line of its call stands in. */
 uint64_t pgs_export_entries(const struct pgs_function *function);

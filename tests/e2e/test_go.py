@@ -73,6 +73,12 @@ def test_source_lines_with_huge_counts_are_enough(tmp_path):
     assert devirtualised(profile) == ["(*Square).Area"]
 
 
+def test_a_loop_at_the_top_of_an_inlined_function_is_no_count_of_its_calls(tmp_path):
+    text = "f:999:10\n 2: 10\n 2: search:900\n  1: 900\n 3: leaf:7\n  1: 7\n"
+    assert edges_of(convert(tmp_path, "-", input=text)[0]) == {("f", 2, "search"): 10,
+                                                               ("f", 3, "leaf"): 7}
+
+
 def test_a_profile_with_neither_calls_nor_time_is_refused(tmp_path):
     profile, messages = convert(tmp_path, "-", input="f:1:1\n 1: 1\n", status=2)
     assert "neither calls nor time" in messages and not profile.exists()
