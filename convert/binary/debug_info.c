@@ -5,6 +5,7 @@
 #include "binary/debug_lines.h"
 #include "binary/debug_scopes.h"
 #include "binary/debug_shared.h"
+#include "binary/debug_zstd.h"
 #include "binary/discriminator.h"
 #include "binary/go_lines.h"
 #include "binary/symbols.h"
@@ -36,6 +37,7 @@ struct line_table_entry {
 struct pgs_debug_info {
 	struct pgs_binary *binary;
 	Dwarf *dwarf;
+	struct pgs_unpacked_elf unpacked;
 	struct pgs_shared_dwarf shared;
 	struct pgs_go_lines *go_lines; /* NULL unless it is a Go program */
 	struct pgs_line_sections sections;
@@ -113,7 +115,7 @@ static bool has_symbol(Elf *elf, const char *wanted)
 static bool open_dwarf(struct pgs_debug_info *info, struct pgs_binary *file)
 {
 	dwarf_end(info->dwarf);
-	info->dwarf = file ? dwarf_begin(pgs_binary_fd(file), DWARF_C_READ) : NULL;
+	info->dwarf = file ? pgs_dwarf_begin(pgs_binary_fd(file), &info->unpacked) : NULL;
 	info->sections = find_line_sections(info->dwarf);
 	return info->sections.line.size;
 }
@@ -173,6 +175,7 @@ void pgs_debug_info_free(struct pgs_debug_info *info)
 	pgs_pool_fini(&info->pool);
 	pgs_go_lines_free(info->go_lines);
 	dwarf_end(info->dwarf);
+	pgs_unpacked_elf_fini(&info->unpacked);
 	pgs_shared_dwarf_fini(&info->shared);
 	free(info);
 }

@@ -62,6 +62,12 @@ def test_links_and_build_ids(record, tmp_path, flags):
     check(recording)
 
 
+def test_sections_compressed_with_zstd(record, tmp_path):
+    binary = build(tmp_path, LINES, OTHER)
+    run(tool("objcopy"), "--compress-debug-sections=zstd", binary)
+    check(record(binary, ROUNDS))
+
+
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_debug_link_leads_to_a_file_that_dwz_has_shrunk(record, tmp_path, build_id):
     binary = build(tmp_path, LINES, OTHER, f"-Wl,--build-id={build_id}")
