@@ -1,7 +1,7 @@
 #include "formats/bolt/transfers.h"
 
 #include "analysis/balance.h"
-#include "analysis/native.h"
+#include "analysis/infer_native.h"
 
 /* BOLT adds counts up over the whole binary, in 63 bits, and multiplies some by 1000. */
 #define MAX_COUNT (1ULL << 36)
@@ -109,18 +109,6 @@ static struct pgs_err *gather(const struct pgs_context *ctx, const struct pgs_mo
 	return add_entries(native, transfers);
 }
 
-static unsigned layers_of(const struct pgs_module *module)
-{
-	unsigned layers = 0;
-	pgs_vec_each(function, &module->functions) {
-		pgs_table_each(const struct pgs_element, element, &(*function)->elements) {
-			if (element->kind != PGS_KIND_COVERAGE)
-				layers |= 1U << element->layer;
-		}
-	}
-	return layers;
-}
-
 static int by_address(const void *a, const void *b)
 {
 	const struct pgs_transfer *x = a, *y = b;
@@ -153,7 +141,7 @@ struct pgs_err *pgs_bolt_transfers(const struct pgs_context *ctx, const struct p
 				   struct pgs_table *out)
 {
 	AUTO(layers_fini) struct layers layers = { 0 };
-	unsigned present = layers_of(module);
+	unsigned present = pgs_module_layers(module);
 	size_t branches = 0;
 	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
 		layers.of[layer] = PGS_TABLE(struct pgs_transfer, count);
