@@ -34,6 +34,9 @@ struct lowering {
 	enum pgs_layer layer;
 	/* The last place's inline stack, most of which the next instruction shares. */
 	struct instance stack[PGS_MAX_INLINE_DEPTH];
+	/* The total of the latest instructions, which share an instance, and is not yet added. */
+	struct pgs_function *totalled;
+	uint64_t total;
 	pgs_sightings sightings;
 	struct pgs_table branches;
 	uint64_t placed, without_lines, without_declaration; /* executed instructions */
@@ -180,6 +183,17 @@ static enum pgs_evidence evidence_of(const struct pgs_block *block, const struct
 	return frame->statement ? PGS_EVIDENCE_STATEMENT : PGS_EVIDENCE_MOVED;
 }
 
+/* Adds the total so far to its instance and those around it, and starts one for `next`. */
+static struct pgs_err *restart_total(struct lowering *lowering, struct pgs_function *next)
+{
+	struct pgs_element total = { .kind = PGS_KIND_TOTAL, .count = lowering->total };
+	for (struct pgs_function *outer = lowering->totalled; outer; outer = outer->key.caller)
+		TRY_ALLOC(add(lowering, outer, total));
+	lowering->totalled = next;
+	lowering->total = 0;
+	return NULL;
+}
+
 static struct pgs_err *lower_insn(struct lowering *lowering, const struct pgs_native_function *code,
 				  const struct pgs_block *block, const struct pgs_insn *insn,
 				  uint64_t count)
@@ -192,10 +206,9 @@ static struct pgs_err *lower_insn(struct lowering *lowering, const struct pgs_na
 	*tally = pgs_sat_add(*tally, count);
 	if (!place.function)
 		return NULL;
-	struct pgs_element total = { .kind = PGS_KIND_TOTAL,
-				     .count = pgs_sat_mul(count, insn->size) };
-	for (struct pgs_function *outer = place.function; outer; outer = outer->key.caller)
-		TRY_ALLOC(add(lowering, outer, total));
+	if (place.function != lowering->totalled)
+		TRY(restart_total(lowering, place.function));
+	lowering->total = pgs_sat_add(lowering->total, pgs_sat_mul(count, insn->size));
 
 	struct pgs_sighting seen = { .function = place.function,
 				     .offset = place.offset,
@@ -244,6 +257,7 @@ static struct pgs_err *lower_function(struct lowering *lowering,
 				       lowering->by_maximum ? insn->count : count));
 		}
 	}
+	TRY(restart_total(lowering, NULL));
 	struct place place;
 	TRY(locate(lowering, code->vaddr, &place));
 	if (place.function && !is_piece(code->name, place.outermost->key.name))
