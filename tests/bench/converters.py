@@ -126,8 +126,8 @@ def main():
                 for converter in settings.converters:
                     cells = measure(converters(binary, data, output)[converter], output,
                                     settings.rounds)
-                    print(f"| {name}, {binary.stat().st_size >> 20} MiB | {samples:,} | "
-                          f"{converter} | {cells} |", flush=True)
+                    print(f"| {name}, {binary.stat().st_size / 2**20:.1f} MiB | "
+                          f"{samples:,} | {converter} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
