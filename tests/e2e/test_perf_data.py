@@ -222,10 +222,12 @@ def test_a_jitdump_says_what_was_at_an_address_and_when(data, order):
         w.jit_header() + w.jit_load("first", BASE, code, 10, 1)
         + w.jit_move(BASE, BASE + 64, 3, 20, 1) + w.jit_load("second", BASE, code, 30, 2)
         + w.jit_load("half written", BASE, code, 35, 3)[:-5])
+    data.with_name("perf-1.map").write_text("400000 3 untimed\n400200 8 only here\n")
     w.write(data, [w.mmap("/gone/jit-1.dump", 0x1000, 4096), w.mmap("//anon", BASE, 4096),
                    w.sample(BASE, time=15), w.sample(BASE + 65, time=25),
-                   w.sample(BASE + 2, time=40)])
-    assert counts(data, "time") == {("first", 0): 1, ("first", 1): 1, ("second", 2): 1}
+                   w.sample(BASE + 2, time=40), w.sample(BASE + 0x200, time=50)])
+    assert counts(data, "time") == {("first", 0): 1, ("first", 1): 1, ("second", 2): 1,
+                                    ("only here", 0): 1}
     assert "ret" in pgoscope("show", "--asm", "second", data).stdout
 
 

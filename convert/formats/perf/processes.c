@@ -35,8 +35,9 @@ void pgs_perf_processes_init(struct pgs_perf_processes *all, const struct pgs_co
 static void empty_process(struct pgs_perf_process *process)
 {
 	pgs_space_fini(&process->space);
-	pgs_jit_fini(&process->jit);
-	process->jit_sought = false;
+	pgs_jit_fini(&process->jitdump);
+	pgs_jit_fini(&process->perf_map);
+	process->perf_map_sought = false;
 }
 
 void pgs_perf_processes_fini(struct pgs_perf_processes *all)
@@ -114,10 +115,9 @@ static bool read_jit_file(struct pgs_perf_processes *all, struct pgs_perf_proces
 	AUTO(pgs_err_freep) struct pgs_err *err = open_jit_file(all, path, &in);
 	if (in) {
 		pgs_say(all->ctx, PGS_DETAIL, "reading JIT code from %s", pgs_input_name(in));
-		process->jit_sought = true;
 		err = pgs_ends_with(path, ".dump") ?
-			      pgs_jit_read_dump(&process->jit, in, monotonic) :
-			      pgs_jit_read_map(&process->jit, in);
+			      pgs_jit_read_dump(&process->jitdump, in, monotonic) :
+			      pgs_jit_read_map(&process->perf_map, in);
 	}
 	if (err && pgs_err_code(err) == PGS_ENOMEM)
 		return false;
@@ -169,7 +169,8 @@ bool pgs_perf_map(struct pgs_perf_processes *all, uint32_t pid, const struct pgs
 	process->view = ++all->last_view;
 	const char *name = pgs_basename(map->path);
 	if (pgs_starts_with(name, "jit-") && pgs_ends_with(name, ".dump"))
-		return process->jit.methods.n || read_jit_file(all, process, map->path, monotonic);
+		return process->jitdump.methods.n ||
+		       read_jit_file(all, process, map->path, monotonic);
 	struct pgs_mapping mapping = { .start = map->start,
 				       .end = pgs_sat_add(map->start, map->size) };
 	if (pgs_jit_is_anonymous(map->path) && is_copy_of_program(&process->space, &mapping))
@@ -192,7 +193,7 @@ bool pgs_perf_advance(struct pgs_perf_processes *all, struct pgs_perf_process *p
 		      uint64_t time)
 {
 	bool changed = false;
-	if (!pgs_jit_advance(&process->jit, time, &changed))
+	if (!pgs_jit_advance(&process->jitdump, time, &changed))
 		return false;
 	if (changed)
 		process->view = ++all->last_view;
@@ -203,9 +204,9 @@ bool pgs_perf_advance(struct pgs_perf_processes *all, struct pgs_perf_process *p
 static bool seek_perf_map(struct pgs_perf_processes *all, struct pgs_perf_process *process)
 {
 	const char *path = pgs_internf(&all->pool, "/tmp/perf-%" PRIu32 ".map", process->pid);
-	process->jit_sought = true;
+	process->perf_map_sought = true;
 	return path && read_jit_file(all, process, path, false) &&
-	       pgs_perf_advance(all, process, 0);
+	       pgs_jit_advance(&process->perf_map, 0, &(bool){ false });
 }
 
 static struct pgs_function *counts_of(const struct file *file, struct pgs_profile *profile)
@@ -241,9 +242,10 @@ bool pgs_perf_locate(struct pgs_perf_processes *all, struct pgs_perf_process *pr
 		return locate_in_only_program(profile, address, out);
 	struct file *file = mapping ? mapping->file : NULL;
 	if (!file) {
-		if (mapping && !process->jit_sought && !seek_perf_map(all, process))
+		if (mapping && !process->perf_map_sought && !seek_perf_map(all, process))
 			return false;
-		return pgs_jit_locate(&process->jit, profile, address, out);
+		return pgs_jit_locate(&process->jitdump, profile, address, out) &&
+		       (out->function || pgs_jit_locate(&process->perf_map, profile, address, out));
 	}
 	if (!file->counts || file->counts->key.module->profile != profile)
 		file->counts = counts_of(file, profile);

@@ -13,8 +13,8 @@ struct pgs_perf_process {
 	uint32_t pid;
 	uint64_t view; /* see struct pgs_branch_stack */
 	struct pgs_address_space space;
-	struct pgs_jit_symbols jit;
-	bool jit_sought;
+	struct pgs_jit_symbols jitdump, perf_map; /* the second names what the first lacks */
+	bool perf_map_sought;
 };
 
 struct pgs_perf_processes {

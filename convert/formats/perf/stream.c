@@ -299,7 +299,9 @@ static void show_progress(const struct pgs_perf_stream *stream)
 	uint64_t done = 0;
 	pgs_vec_each(source, &stream->sources)
 		done += pgs_input_offset(source->part.in);
-	pgs_progress(stream->ctx, "MiB of perf.data read", done >> 20, stream->total_bytes >> 20);
+	uint64_t total = stream->total_bytes >> 20;
+	pgs_progress(stream->ctx, total ? "reading perf.data" : "MiB of perf.data read", done >> 20,
+		     total);
 }
 
 /* Reads one record. It is left in *now if it has no time, and so need not wait. */
