@@ -236,8 +236,11 @@ static void add_one_along(struct pgs_graph *graph, uint32_t node, const uint32_t
 	}
 }
 
-/* A loop conserves flow all by itself, but a compiler drops counts that no entry leads to. */
-static struct pgs_err *join_islands(struct pgs_graph *graph)
+/*
+ * A loop conserves flow all by itself, but a compiler drops counts that no entry leads to. And what
+ * was seen to run, however unlikely, must not pass for code that never does.
+ */
+static struct pgs_err *join_islands(struct pgs_graph *graph, const struct pgs_graph *measured)
 {
 	size_t n = graph->nodes.n;
 	AUTO_FREE uint32_t *queue = calloc(3 * n, sizeof(*queue));
@@ -248,7 +251,8 @@ static struct pgs_err *join_islands(struct pgs_graph *graph)
 	span(graph, false, queue, way_out);
 	mark_reached(graph, PGS_OUTSIDE, queue, reached);
 	for (uint32_t node = 0; node < n; node++) {
-		if (reached[node] || !graph->nodes.at[node].count || way_in[node] == PGS_NO_LINK ||
+		bool ran = graph->nodes.at[node].count || measured->nodes.at[node].count;
+		if (reached[node] || !ran || way_in[node] == PGS_NO_LINK ||
 		    way_out[node] == PGS_NO_LINK)
 			continue;
 		add_one_along(graph, node, way_in, true);
@@ -274,5 +278,5 @@ struct pgs_err *pgs_graph_repair(struct pgs_graph *graph)
 	TRY(conserve(graph, false));
 	for (int i = 0; i < PROBABILITY_ROUNDS && restore_probabilities(graph, &measured); i++)
 		TRY(conserve(graph, false));
-	return join_islands(graph);
+	return join_islands(graph, &measured);
 }

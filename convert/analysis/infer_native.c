@@ -183,3 +183,11 @@ unsigned pgs_module_layers(const struct pgs_module *module)
 	}
 	return layers;
 }
+
+bool pgs_native_is_decoded(const struct pgs_native *native)
+{
+	bool decoded = !native->functions.n;
+	pgs_vec_each(function, &native->functions)
+		decoded |= function->insns.n != 0;
+	return decoded && !*native->why_missing;
+}

@@ -16,3 +16,5 @@ MUST_CHECK struct pgs_err *pgs_profile_repair(const struct pgs_context *ctx,
 
 /* A bit for each layer in which the module has counts. */
 unsigned pgs_module_layers(const struct pgs_module *module);
+/* Whether the code was at hand, and of an architecture that can be decoded. */
+bool pgs_native_is_decoded(const struct pgs_native *native);

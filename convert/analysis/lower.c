@@ -1,5 +1,6 @@
 #include "analysis/lower.h"
 
+#include "analysis/flow_calls.h"
 #include "analysis/lower_lines.h"
 #include "binary/binaries.h"
 #include "binary/debug_info.h"
@@ -133,24 +134,13 @@ static struct pgs_err *lower_call(struct lowering *lowering, const struct pgs_na
 				  const struct pgs_insn *insn, const struct place *place,
 				  struct pgs_sighting *seen)
 {
-	size_t before = pgs_vec_count_up_to(&code->sites, vaddr, insn->vaddr);
-	const struct pgs_site *site = before ? &code->sites.at[before - 1] : NULL;
-	if (site && site->vaddr == insn->vaddr && site->targets.n + site->types.n) {
-		pgs_vec_each(target, &site->targets)
-			TRY(add_target(lowering, place, target, &seen->calls));
-		pgs_vec_each(type, &site->types)
-			TRY(add_tally(lowering, place, PGS_KIND_TYPE, type->symbol, type->count));
-	} else if (lowering->layer == PGS_LAYER_TIMER && insn->flow == PGS_FLOW_CALL &&
-		   seen->count) {
-		/* A timer sees no calls, but a direct one ran as often as its block. */
-		const struct pgs_symbol *callee =
-			pgs_binary_function_at(lowering->binary, insn->target);
-		struct pgs_tally target = { .module = lowering->from,
-					    .vaddr = insn->target,
-					    .count = seen->count,
-					    .name = callee ? callee->name : "" };
-		TRY(add_target(lowering, place, &target, &seen->calls));
-	}
+	const struct pgs_site *site = pgs_native_site_at(code, insn->vaddr);
+	if (!site)
+		return NULL;
+	pgs_vec_each(target, &site->targets)
+		TRY(add_target(lowering, place, target, &seen->calls));
+	pgs_vec_each(type, &site->types)
+		TRY(add_tally(lowering, place, PGS_KIND_TYPE, type->symbol, type->count));
 	return NULL;
 }
 
@@ -227,18 +217,6 @@ static struct pgs_err *lower_insn(struct lowering *lowering, const struct pgs_na
 	return NULL;
 }
 
-/* A timer's samples crowd on a block's slow instructions, so they are spread over all of them. */
-static uint64_t count_of(const struct lowering *lowering, const struct pgs_native_function *code,
-			 const struct pgs_block *block)
-{
-	if (lowering->layer != PGS_LAYER_TIMER || !block->insn_count)
-		return block->count;
-	uint64_t samples = 0;
-	for (size_t i = 0; i < block->insn_count; i++)
-		samples = pgs_sat_add(samples, code->insns.at[block->first_insn + i].count);
-	return samples / block->insn_count + (samples % block->insn_count != 0);
-}
-
 static struct pgs_err *lower_function(struct lowering *lowering,
 				      const struct pgs_native_function *code)
 {
@@ -247,14 +225,11 @@ static struct pgs_err *lower_function(struct lowering *lowering,
 	pgs_table_fini(&lowering->branches);
 	struct pgs_element entry = { .kind = PGS_KIND_ENTRY, .count = code->entry_count };
 	pgs_vec_each(block, &code->blocks) {
-		uint64_t count = count_of(lowering, code, block);
-		if (lowering->layer == PGS_LAYER_TIMER && block->vaddr == code->vaddr)
-			entry.count = count;
 		for (size_t i = 0; i < block->insn_count; i++) {
 			const struct pgs_counted_insn *insn =
 				&code->insns.at[block->first_insn + i];
 			TRY(lower_insn(lowering, code, block, &insn->insn,
-				       lowering->by_maximum ? insn->count : count));
+				       lowering->by_maximum ? insn->count : block->count));
 		}
 	}
 	TRY(restart_total(lowering, NULL));
@@ -268,7 +243,9 @@ static struct pgs_err *lower_function(struct lowering *lowering,
 
 static struct pgs_err *lower_layer(struct lowering *lowering)
 {
-	struct pgs_native_options options = { .layers = 1U << lowering->layer, .weights = true };
+	struct pgs_native_options options = { .layers = 1U << lowering->layer,
+					      .weights = true,
+					      .infer = lowering->layer == PGS_LAYER_TIMER };
 	AUTO(pgs_native_freep) struct pgs_native *native = NULL;
 	TRY(pgs_native_new(lowering->ctx, lowering->from, &options, &native));
 	struct pgs_err *err = NULL;

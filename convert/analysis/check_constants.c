@@ -1,0 +1,229 @@
+/* Conditional constant propagation, on micro-ops. Memory is never known. */
+#include "analysis/check_constants.h"
+
+#include "analysis/native_facts.h"
+#include "binary/lift/lift.h"
+
+/* The registers below PGS_REG_EXTRA have a bit each. */
+#define BIT(reg) ((reg) < PGS_REG_EXTRA ? 1ULL << (reg) % PGS_REG_EXTRA : 0)
+#define ALWAYS_KNOWN (BIT(PGS_REG_ZERO) | BIT(PGS_REG_ONE))
+
+struct convention {
+	pgs_lifter *lift;
+	uint64_t arguments, preserved;
+};
+
+static const struct convention conventions[PGS_ARCH_NR] = {
+	/* rcx, rdx, rsi, rdi, r8 and r9; rbx, rbp and r12 to r15 */
+	[PGS_ARCH_X86_64] = { pgs_lift_x86_64, 0x03c6, 0xf028 },
+};
+
+struct state {
+	uint64_t values[PGS_REG_EXTRA], known;
+	uint8_t flags, known_flags;
+	bool reached, pending;
+};
+
+enum outcome { UNDECIDED, TAKEN, NOT_TAKEN };
+
+static void set(struct state *s, unsigned reg, uint64_t value, bool known)
+{
+	if (!(BIT(reg) & ~ALWAYS_KNOWN))
+		return;
+	s->values[reg % PGS_REG_EXTRA] = value;
+	s->known = known ? s->known | BIT(reg) : s->known & ~BIT(reg);
+}
+
+static uint64_t value_of(const struct state *s, unsigned reg)
+{
+	return s->values[reg % PGS_REG_EXTRA];
+}
+
+/* The operands stand at the top of the word, so that one formula serves every width. */
+static uint64_t compute_flags(struct state *s, const struct pgs_uop *uop, uint64_t x, uint64_t y,
+			      bool known)
+{
+	uint64_t result = x & y;
+	int64_t ignored;
+	bool carry = false, overflow = false;
+	if (uop->op == PGS_OP_SUB_FLAGS) {
+		carry = __builtin_sub_overflow(x, y, &result);
+		overflow = __builtin_sub_overflow((int64_t)x, (int64_t)y, &ignored);
+	} else if (uop->op == PGS_OP_ADD_FLAGS) {
+		carry = __builtin_add_overflow(x, y, &result);
+		overflow = __builtin_add_overflow((int64_t)x, (int64_t)y, &ignored);
+	}
+	unsigned flags = carry * PGS_FLAG_C | overflow * PGS_FLAG_V | !result * PGS_FLAG_Z |
+			 (unsigned)(result >> 63) * PGS_FLAG_N;
+	unsigned written = uop->flags.written;
+	s->flags = (uint8_t)((s->flags & ~written) | ((flags ^ uop->flags.inverted) & written));
+	s->known_flags &= (uint8_t)~(written | uop->flags.undefined);
+	s->known_flags |= (uint8_t)(known ? written & ~PGS_FLAG_P : 0);
+	return result;
+}
+
+static void run_uop(struct state *s, const struct pgs_uop *uop)
+{
+	uint64_t x = value_of(s, uop->a), mask = ~0ULL >> uop->cut % 64;
+	uint64_t y = (value_of(s, uop->b) << uop->scale % 64) + (uint64_t)(int64_t)uop->imm;
+	bool known = s->known & BIT(uop->a) && s->known & BIT(uop->b);
+	switch (uop->op) {
+	case PGS_OP_ADD:
+		x += y;
+		break;
+	case PGS_OP_SUB:
+		x -= y;
+		break;
+	case PGS_OP_AND:
+		x &= y;
+		break;
+	case PGS_OP_OR:
+		x |= y;
+		break;
+	case PGS_OP_XOR:
+		x ^= y;
+		break;
+	case PGS_OP_SHL:
+		x <<= y % 64;
+		break;
+	case PGS_OP_SHR:
+		x = (x & mask) >> y % 64;
+		break;
+	case PGS_OP_SUB_FLAGS:
+	case PGS_OP_AND_FLAGS:
+	case PGS_OP_ADD_FLAGS:
+		x = compute_flags(s, uop, x << uop->cut, y << uop->cut, known) >> uop->cut;
+		break;
+	case PGS_OP_STORE:
+		set(s, uop->writeback, 0, false);
+		return;
+	case PGS_OP_LOAD:
+		set(s, uop->writeback, 0, false);
+		known = false;
+		break;
+	case PGS_OP_BRANCH:
+	case PGS_OP_JUMP:
+	case PGS_OP_INDIRECT:
+		return;
+	case PGS_OP_END:
+	case PGS_OP_SKIP:
+		s->known = ALWAYS_KNOWN;
+		__attribute__((fallthrough));
+	default:
+		s->known_flags = 0;
+		known = false;
+	}
+	set(s, uop->dst, x & mask, known);
+}
+
+static enum outcome run_insn(const struct pgs_native *native,
+			     const struct pgs_native_function *code, const struct pgs_insn *insn,
+			     struct state *s)
+{
+	const struct convention *convention = &conventions[pgs_native_arch(native)];
+	struct pgs_cursor bytes = pgs_native_code(native, code, insn->vaddr);
+	struct pgs_lifted lifted;
+	bool is_call = pgs_flow_is_call(insn->flow);
+	if (is_call || !convention->lift(&bytes, 0, &lifted)) {
+		s->known &= ALWAYS_KNOWN | (is_call ? convention->preserved : 0);
+		s->known_flags = 0;
+		return UNDECIDED;
+	}
+	/* What follows a skip may or may not run. */
+	bool skips = false;
+	for (unsigned i = 0; i < lifted.count; i++) {
+		run_uop(s, &lifted.uops[i]);
+		skips |= lifted.uops[i].op == PGS_OP_SKIP;
+	}
+	const struct pgs_uop *last = &lifted.uops[lifted.count - 1];
+	if (skips) {
+		s->known = ALWAYS_KNOWN;
+		s->known_flags = 0;
+	}
+	if (skips || last->op != PGS_OP_BRANCH || last->needs & ~s->known_flags)
+		return UNDECIDED;
+	return last->truth >> s->flags & 1 ? TAKEN : NOT_TAKEN;
+}
+
+static enum outcome run_stretch(const struct pgs_native *native,
+				const struct pgs_native_function *code, size_t first, size_t count,
+				struct state *s)
+{
+	enum outcome outcome = UNDECIDED;
+	for (size_t i = first; i < first + count; i++)
+		outcome = run_insn(native, code, &code->insns.at[i].insn, s);
+	return outcome;
+}
+
+/* Keeps what both agree on. True if that is news to `into`. */
+static bool meet(struct state *into, const struct state *from)
+{
+	struct state old = *into;
+	if (!old.reached)
+		*into = *from;
+	into->known &= from->known;
+	into->known_flags &= (uint8_t)(from->known_flags & ~(from->flags ^ into->flags));
+	for (unsigned reg = 0; reg < PGS_REG_EXTRA; reg++) {
+		if (into->values[reg] != from->values[reg])
+			into->known &= ~BIT(reg);
+	}
+	bool news =
+		!old.reached || old.known != into->known || old.known_flags != into->known_flags;
+	into->pending = old.pending || news;
+	return news;
+}
+
+static bool visit(const struct pgs_native *native, const struct pgs_native_graph *callee,
+		  uint32_t node, struct state *states, bool *ruled_out)
+{
+	states[node].pending = false;
+	struct state s = states[node];
+	uint32_t dead = PGS_NO_LINK;
+	if (node != callee->switchboard) {
+		const struct pgs_stretch *at = &callee->stretches.at[node];
+		enum outcome outcome =
+			run_stretch(native, callee->code, at->first_insn, at->insn_count, &s);
+		if (outcome != UNDECIDED)
+			dead = outcome == TAKEN ? at->onward : at->taken;
+	}
+	bool news = false;
+	pgs_each_out(link, &callee->graph, node) {
+		if (link - callee->graph.links.at == dead)
+			continue;
+		ruled_out[link - callee->graph.links.at] = false;
+		news |= link->to != PGS_OUTSIDE && meet(&states[link->to], &s);
+	}
+	return news;
+}
+
+struct pgs_err *pgs_rule_out_links(const struct pgs_native *native,
+				   const struct pgs_native_graph *caller, uint32_t node,
+				   const struct pgs_native_graph *callee, bool *ruled_out)
+{
+	const struct convention *convention = &conventions[pgs_native_arch(native)];
+	const struct pgs_graph *graph = &callee->graph;
+	const struct state blank = { .values[PGS_REG_ONE] = 1,
+				     .known = ALWAYS_KNOWN,
+				     .reached = true };
+	struct state arguments = blank;
+	const struct pgs_stretch *site = &caller->stretches.at[node];
+	if (convention->lift)
+		run_stretch(native, caller->code, site->first_insn, site->insn_count - 1,
+			    &arguments);
+	arguments.known &= convention->arguments | ALWAYS_KNOWN;
+	arguments.known_flags = 0;
+	if (arguments.known == ALWAYS_KNOWN)
+		return NULL;
+	AUTO_FREE struct state *states = calloc(graph->nodes.n, sizeof(*states));
+	TRY_ALLOC(states);
+	for (size_t i = 0; i < graph->links.n; i++)
+		ruled_out[i] = graph->links.at[i].from != PGS_OUTSIDE;
+	pgs_each_out(link, graph, PGS_OUTSIDE)
+		meet(&states[link->to], link->kind == PGS_LINK_PLAIN ? &arguments : &blank);
+	for (bool news = true; news;) {
+		news = false;
+		for (uint32_t i = PGS_OUTSIDE + 1; i < graph->nodes.n; i++)
+			news |= states[i].pending && visit(native, callee, i, states, ruled_out);
+	}
+	return NULL;
+}
