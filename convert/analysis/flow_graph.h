@@ -35,6 +35,7 @@ struct pgs_link {
 struct pgs_graph {
 	PGS_VEC(struct pgs_node) nodes;
 	PGS_VEC(struct pgs_link) links;
+	bool timed; /* its counts are of time spent, and only stand in for executions */
 	double unit; /* what one observation adds to a count; 0 for exact counts */
 };
 

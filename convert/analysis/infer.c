@@ -8,6 +8,8 @@
 
 #include "analysis/flow_solver.h"
 
+#include <math.h>
+
 #define COST_SCALE 256
 #define UNLIKELY_COST (16 * COST_SCALE)
 /* Keeps costs within 32 bits. */
@@ -15,7 +17,7 @@
 /* A branch's arms say more than a block's count, which suffers from where traces start and end. */
 #define LINK_EXPOSURE 2
 /* Each further round aims the arms of a branch at their measured shares of its new count. */
-#define PROBABILITY_ROUNDS 2
+#define PROBABILITY_ROUNDS 8
 #define DEDUCTION_PASSES 8
 
 /* The rungs of the ladder, as ratios of the new count to the old or the reverse. */
@@ -26,6 +28,7 @@ struct network {
 	int64_t *supplies;
 	pgs_arcs arcs;
 	PGS_VEC(size_t) first_arcs; /* of each node, then of each link, then the end */
+	bool timed;
 	unsigned shift; /* keeps sums within the solver's range */
 };
 
@@ -43,6 +46,15 @@ static bool add_arc(struct network *network, uint32_t from, uint32_t to, int64_t
 									       (int32_t)cost, 0 });
 }
 
+/* A stall can make a timer's count any number of times too high, so it falls as cheaply as it
+ * rises. */
+static double fall_cost(const struct network *network, double ratio)
+{
+	if (network->timed)
+		return isinf(ratio) ? 1.5 : 1 - 1 / ratio;
+	return fmin(ratio - 1, rungs[ARRAY_SIZE(rungs) - 1]);
+}
+
 /* Arcs along `from` and `to` raise the count, and those against them lower it. */
 static bool add_ladder(struct network *network, uint32_t from, uint32_t to, uint64_t measured,
 		       uint32_t exposure, double free_cost)
@@ -57,12 +69,12 @@ static bool add_ladder(struct network *network, uint32_t from, uint32_t to, uint
 		int64_t higher = PGS_MAX((int64_t)((double)count * rungs[i]), high);
 		int64_t lower = PGS_MIN((int64_t)((double)count / rungs[i]), low);
 		ok = ok && add_arc(network, from, to, higher - high, scale * (1 - 1 / middle)) &&
-		     add_arc(network, to, from, low - lower, scale * (middle - 1));
+		     add_arc(network, to, from, low - lower, scale * fall_cost(network, middle));
 		high = higher;
 		low = lower;
 	}
 	return ok && add_arc(network, from, to, PGS_UNBOUNDED, scale + free_cost) &&
-	       add_arc(network, to, from, low, scale * rungs[ARRAY_SIZE(rungs) - 1]);
+	       add_arc(network, to, from, low, scale * fall_cost(network, INFINITY));
 }
 
 static uint64_t solved(const struct network *network, size_t ladder, uint32_t from, uint64_t start)
@@ -96,7 +108,8 @@ static struct pgs_err *conserve(struct pgs_graph *graph, bool judging)
 		node->count = node->exposure ? node->count : 0;
 	pgs_vec_each(link, &graph->links)
 		link->count = link->measured ? link->count : 0;
-	AUTO(network_fini) struct network network = { .shift = shift_for(graph) };
+	AUTO(network_fini)
+	struct network network = { .timed = graph->timed, .shift = shift_for(graph) };
 	uint32_t n = (uint32_t)graph->nodes.n;
 	TRY_ALLOC(network.supplies = calloc(2 * (size_t)n + 1, sizeof(int64_t)));
 	for (uint32_t i = 0; i < n; i++)

@@ -125,6 +125,9 @@ static struct pgs_err *add_transfer(struct pgs_derivation *derivation,
 	if (fact->handle && counted && !indirect) {
 		edge.to = insn.target;
 		here = true;
+		/* To callgrind, a loop's jump to the first instruction is a call, and an entry. */
+		if (edge.to == function->vaddr)
+			function->entry_count -= PGS_MIN(fact->count, function->entry_count);
 	}
 	if (here)
 		TRY_ALLOC(pgs_vec_push(&function->edges, edge));

@@ -133,7 +133,9 @@ def test_the_maximum_rule_agrees_with_llvm_profgen(plain, tmp_path):
 def test_timer_samples_give_lines_entries_and_direct_calls(stepper, plain):
     functions = parse(convert(count(stepper, plain[0], "timer")).stdout)
     assert not wrong_counts(functions)
-    assert functions["step"].head == functions["main"].calls()["step"] == 100
+    assert functions["step"].head == 100
+    # Stepping starts inside main, and inference adds the one entry that leads there.
+    assert functions["main"].calls()["step"] in (100, 101)
 
 
 def test_a_function_that_never_ran_is_cold_in_clang(plain, tmp_path):
