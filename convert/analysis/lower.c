@@ -206,6 +206,7 @@ static struct pgs_err *lower_insn(struct lowering *lowering, const struct pgs_na
 				     .block = (uint32_t)(block - code->blocks.at),
 				     .copy = place.frame.copy,
 				     .duplication = place.frame.duplication,
+				     .branches = insn->flow == PGS_FLOW_CONDITIONAL,
 				     .evidence = evidence_of(block, insn, &place.frame) };
 	if (insn->flow != PGS_FLOW_NEXT)
 		TRY(lower_call(lowering, code, insn, &place, &seen));

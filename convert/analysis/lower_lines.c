@@ -21,6 +21,24 @@ static int by_position(const void *a, const void *b)
 	return order ?: PGS_CMP(x->block, y->block);
 }
 
+/*
+ * Rotating a loop splits its test in two: a guard before the loop, and a branch at its end. They
+ * lie on one path, yet each is an execution. This gives their sum, or 0 if there is no such pair.
+ */
+static uint64_t count_rotated(const struct pgs_paths *paths, const struct pgs_sighting *seen,
+			      size_t n)
+{
+	n = PGS_MIN(n, MAX_COPIES);
+	for (const struct pgs_sighting *latch = seen; latch < seen + n; latch++) {
+		for (size_t i = 0; latch->branches && latch->duplication == 1 && i < n; i++) {
+			if (seen[i].branches &&
+			    pgs_paths_guards(paths, seen[i].block, latch->block))
+				return pgs_sat_add(seen[i].count, latch->count);
+		}
+	}
+	return 0;
+}
+
 /* The sightings come busiest first, and the compiler did not tell them apart. */
 static uint64_t count_copy(const struct pgs_paths *paths, const struct pgs_sighting *seen, size_t n)
 {
@@ -75,7 +93,8 @@ struct pgs_err *pgs_count_lines(const struct pgs_native_function *code, pgs_sigh
 			calls = pgs_sat_add(calls, seen[n].calls);
 		}
 		uint64_t count = code ? count_by_flow(&paths, seen, n) : highest;
-		count = PGS_MAX(count, calls);
+		uint64_t rotated = count_rotated(&paths, seen, n);
+		count = PGS_MAX(PGS_MAX(count, rotated), calls);
 		struct pgs_element line = { .offset = seen->offset,
 					    .kind = PGS_KIND_BLOCK,
 					    .layer = layer,

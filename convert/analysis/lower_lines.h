@@ -18,6 +18,7 @@ struct pgs_sighting {
 	uint64_t calls; /* the sum of its call targets */
 	uint32_t block, copy, duplication;
 	enum pgs_evidence evidence;
+	bool branches; /* it is a conditional branch */
 };
 
 typedef PGS_VEC(struct pgs_sighting) pgs_sightings;

@@ -89,6 +89,8 @@ static void finish(struct pgs_paths *paths, struct graph *graph, uint32_t block)
 	row[block / 64] |= 1ULL << block % 64;
 	for (uint32_t i = graph->nodes[block].links; i; i = graph->links.at[i - 1].next) {
 		uint32_t to = graph->links.at[i - 1].to;
+		if (graph->nodes[to].state == OPEN)
+			paths->loop_heads[block] = to + 1;
 		for (size_t k = 0; graph->nodes[to].state == DONE && k < paths->row_words; k++)
 			row[k] |= paths->reach[to * paths->row_words + k];
 	}
@@ -127,6 +129,7 @@ struct pgs_err *pgs_paths_init(struct pgs_paths *paths, const struct pgs_native_
 	TRY(link_direct_flow(&graph));
 	TRY(link_switches(&graph));
 	TRY_ALLOC(paths->reach = calloc(n * paths->row_words, sizeof(*paths->reach)));
+	TRY_ALLOC(paths->loop_heads = calloc(n, sizeof(*paths->loop_heads)));
 	for (uint32_t block = 0; block < n; block++) {
 		if (graph.nodes[block].state == UNSEEN)
 			search_from(paths, &graph, block);
@@ -137,6 +140,7 @@ struct pgs_err *pgs_paths_init(struct pgs_paths *paths, const struct pgs_native_
 void pgs_paths_fini(struct pgs_paths *paths)
 {
 	free(paths->reach);
+	free(paths->loop_heads);
 }
 
 static bool leads_to(const struct pgs_paths *paths, uint32_t from, uint32_t to)
@@ -147,4 +151,10 @@ static bool leads_to(const struct pgs_paths *paths, uint32_t from, uint32_t to)
 bool pgs_paths_join(const struct pgs_paths *paths, uint32_t a, uint32_t b)
 {
 	return !paths->reach || leads_to(paths, a, b) || leads_to(paths, b, a);
+}
+
+bool pgs_paths_guards(const struct pgs_paths *paths, uint32_t guard, uint32_t latch)
+{
+	uint32_t head = paths->reach ? paths->loop_heads[latch] : 0;
+	return head && guard != head - 1 && leads_to(paths, guard, head - 1);
 }

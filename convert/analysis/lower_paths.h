@@ -6,6 +6,7 @@
 struct pgs_paths {
 	uint64_t *reach; /* a row of bits for each block; NULL if there are too many blocks */
 	size_t row_words;
+	uint32_t *loop_heads; /* by block: 1 + the head of a loop that it closes, or 0 */
 };
 
 MUST_CHECK struct pgs_err *pgs_paths_init(struct pgs_paths *paths,
@@ -13,3 +14,5 @@ MUST_CHECK struct pgs_err *pgs_paths_init(struct pgs_paths *paths,
 void pgs_paths_fini(struct pgs_paths *paths);
 /* Whether one of the two blocks leads to the other. True where that is not known. */
 bool pgs_paths_join(const struct pgs_paths *paths, uint32_t a, uint32_t b);
+/* Whether `latch` closes a loop, and `guard` comes before that loop. */
+bool pgs_paths_guards(const struct pgs_paths *paths, uint32_t guard, uint32_t latch);

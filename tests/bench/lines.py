@@ -21,6 +21,7 @@ from .programs import PROGRAMS
 
 CLANG = COMPILERS["clang"]
 RULES = ["max", "flow"]
+LINE_OFFSETS = 1 << 16
 
 
 def instrumented_counts(program):
@@ -66,33 +67,45 @@ def declarations(program, binary):
 
 
 def lowered_counts(program, binary, rule):
-    """A line's busiest discriminator speaks for it, and its inlined instances add."""
+    """A line's busiest discriminator speaks for it, and its inlined instances add.
+
+    Also gives the lines that an instance which ran has no instruction of. Their sums fall short
+    under any rule, and a compiler infers what is missing.
+    """
     text = run(PGOSCOPE, "convert", "--to", "llvm", f"--line-counts={rule}", "--binary", binary,
                "-o", "-", callgrind_file(program, binary)).decode()
     declared, counts = declarations(program, binary), Counter()
+    ran, ran_with = Counter(), Counter()  # instances, by function and by its line
     for function in parse(text).values():
         for instance in function.instances():
             if instance.name in declared:
                 file, first = declared[instance.name]
                 lines = Counter()
                 for (offset, _), count in instance.lines.items():
-                    lines[file, first + offset] = max(lines[file, first + offset], count)
+                    if (first + offset) % LINE_OFFSETS:  # else it is line 0, wrapped around
+                        lines[file, first + offset] = max(lines[file, first + offset], count)
                 counts.update(lines)
-    return counts
+                active = any(lines.values())
+                ran[instance.name] += active
+                ran_with.update({(instance.name, line): active for line in lines})
+    return counts, {line for (name, line), n in ran_with.items() if n < ran[name]}
 
 
 def report(program, worst):
     binary, truth = CLANG.plain(program), instrumented_counts(program)
-    lowered = {rule: lowered_counts(program, binary, rule) for rule in RULES}
+    lowered = {}
+    for rule in RULES:
+        lowered[rule], partial = lowered_counts(program, binary, rule)
     lines = set(truth).intersection(*lowered.values())
     total = sum(truth[line] for line in lines)
     for rule, counts in lowered.items():
         errors = {line: counts[line] - truth[line] for line in lines}
         over = sum(error for error in errors.values() if error > 0)
         under = -sum(error for error in errors.values() if error < 0)
+        missing = sum(abs(errors[line]) for line in lines & partial)
         right = sum(truth[line] for line in lines if abs(errors[line]) <= truth[line] / 100)
         print(f"{program.name:8} {rule:5} {(over + under) / total:7.1%} {over / total:8.1%} "
-              f"{under / total:8.1%} {right / total:10.1%}")
+              f"{under / total:8.1%} {missing / total:15.1%} {right / total:10.1%}")
     for line in sorted(lines, key=lambda line: -abs(errors[line]))[:worst]:
         print(f"    {line[0]}:{line[1]}: instrumented {truth[line]},",
               ", ".join(f"{rule} {lowered[rule][line]}" for rule in RULES))
@@ -106,7 +119,7 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.programs) - set(PROGRAMS):
         parser.error(f"no program is called {min(unknown)}")
-    print("program  rule    error too high  too low  within 1%")
+    print("program  rule    error too high  too low  partial lines  within 1%")
     for name in arguments.programs or PROGRAMS:
         report(PROGRAMS[name], arguments.worst)
 
