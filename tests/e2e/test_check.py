@@ -114,8 +114,8 @@ def test_without_a_flow_graph_it_says_why(reasons, tmp_path):
     (tmp_path / "lines.prof").write_text("main:8:1\n 1: 1\n")
     assert "no flow graph" in pgoscope("check", tmp_path / "lines.prof", status=2).stderr
     (tmp_path / "moved").write_text(reasons[1].read_text().replace(str(reasons[0]), "/gone"))
-    done = pgoscope("check", "--module=gone", "--repair", "-o", tmp_path / "out", tmp_path / "moved",
-                    status=2)
+    done = pgoscope("check", "--module=gone", "--repair", "-o", tmp_path / "out",
+                    tmp_path / "moved", status=2)
     assert "--binary" in done.stderr and not (tmp_path / "out").exists()
     assert "go together" in pgoscope("check", "--repair", reasons[1], status=2).stderr
 
