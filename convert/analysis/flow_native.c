@@ -63,9 +63,12 @@ static bool add_link(struct pgs_native_graph *native, struct pgs_link link, uint
 	return pgs_graph_add_link(&native->graph, link);
 }
 
+/* To a timer, a path that dies is short and so cheap, but programs seldom take one. */
 static bool add_throw(struct pgs_native_graph *native, uint32_t node, bool unlikely)
 {
-	struct pgs_link link = { .from = node, .kind = PGS_LINK_THROW, .unlikely = unlikely };
+	struct pgs_link link = { .from = node,
+				 .kind = PGS_LINK_THROW,
+				 .unlikely = unlikely || native->code->timed };
 	return add_link(native, link, NULL);
 }
 
