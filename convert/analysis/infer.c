@@ -170,7 +170,7 @@ struct pgs_err *pgs_graph_complete(struct pgs_graph *graph)
 		graph->links.at[i].count = work.links.at[i].count;
 		open |= !work.links.at[i].measured;
 	}
-	if (open)
+	if (open && work.nodes.n <= PGS_MAX_INFERRED_NODES)
 		TRY(conserve(&work, true));
 	for (size_t i = 0; i < work.links.n; i++) {
 		if (!work.links.at[i].measured)
@@ -279,6 +279,9 @@ static struct pgs_err *join_islands(struct pgs_graph *graph, const struct pgs_gr
 
 struct pgs_err *pgs_graph_repair(struct pgs_graph *graph)
 {
+	if (graph->nodes.n > PGS_MAX_INFERRED_NODES)
+		return pgs_errf(PGS_ELIMIT, "it has %zu blocks, and inference stops at %d",
+				graph->nodes.n, PGS_MAX_INFERRED_NODES);
 	struct pgs_imbalance worst;
 	AUTO(pgs_graph_fini) struct pgs_graph measured = { 0 };
 	TRY_ALLOC(pgs_graph_copy(&measured, graph));
@@ -289,7 +292,8 @@ struct pgs_err *pgs_graph_repair(struct pgs_graph *graph)
 	for (size_t i = 0; fits && i < graph->links.n; i++)
 		graph->links.at[i].unlikely &= !measured.links.at[i].count;
 	TRY(conserve(graph, false));
-	for (int i = 0; i < PROBABILITY_ROUNDS && restore_probabilities(graph, &measured); i++)
+	size_t rounds = PGS_MIN(PROBABILITY_ROUNDS, PGS_MAX_INFERRED_NODES / 2 / graph->nodes.n);
+	for (size_t i = 0; i < rounds && restore_probabilities(graph, &measured); i++)
 		TRY(conserve(graph, false));
 	return join_islands(graph, &measured);
 }

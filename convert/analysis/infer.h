@@ -3,6 +3,9 @@
 
 #include "analysis/flow_graph.h"
 
+/* The solver's time grows faster than a graph, so a larger one gets PGS_ELIMIT. */
+#define PGS_MAX_INFERRED_NODES 32768
+
 /*
  * Gives the graph the likeliest counts that conserve flow exactly. A graph that does so already
  * keeps its counts. Branches keep their measured probabilities as far as conservation allows, and
@@ -10,5 +13,8 @@
  */
 MUST_CHECK struct pgs_err *pgs_graph_repair(struct pgs_graph *graph);
 
-/* Gives counts to the links that were not measured, and changes nothing that was. */
+/*
+ * Gives counts to the links that were not measured, and changes nothing that was. Past the limit,
+ * those that no neighbour settles keep their counts.
+ */
 MUST_CHECK struct pgs_err *pgs_graph_complete(struct pgs_graph *graph);

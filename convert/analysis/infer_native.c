@@ -161,13 +161,20 @@ static struct pgs_err *infer_function(struct pgs_calls *calls, struct pgs_native
 	return store_edges(function, &native);
 }
 
-struct pgs_err *pgs_native_infer(struct pgs_native *native)
+struct pgs_err *pgs_native_infer(const struct pgs_context *ctx, struct pgs_native *native)
 {
 	AUTO(pgs_calls_fini) struct pgs_calls calls = { 0 };
 	TRY(pgs_calls_init(&calls, native));
 	pgs_vec_each(function, &native->functions) {
-		if (pgs_native_has_graph(function))
-			TRY(infer_function(&calls, function));
+		AUTO(pgs_err_freep)
+		struct pgs_err *err =
+			pgs_native_has_graph(function) ? infer_function(&calls, function) : NULL;
+		if (err && pgs_err_code(err) != PGS_ELIMIT)
+			return TAKE(err);
+		if (err)
+			pgs_say(ctx, PGS_WARNING, "the counts of %s stay as measured: %s",
+				*function->name ? function->name : "a nameless function",
+				pgs_err_message(err));
 	}
 	return NULL;
 }

@@ -4,7 +4,8 @@
 #include "analysis/flow_native.h"
 
 /* Repairs every function that has a graph; see `infer` in struct pgs_native_options. */
-MUST_CHECK struct pgs_err *pgs_native_infer(struct pgs_native *native);
+MUST_CHECK struct pgs_err *pgs_native_infer(const struct pgs_context *ctx,
+					    struct pgs_native *native);
 
 /*
  * A copy of the profile in which each layer of each native module is repaired. A module whose

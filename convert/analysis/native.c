@@ -154,7 +154,7 @@ static struct pgs_err *derive(struct pgs_derivation *derivation)
 		if (!native->binary && (*record)->key.basis == PGS_BASIS_FUNCTION)
 			TRY(add_unplaced(derivation, *record));
 	}
-	return derivation->options->infer ? pgs_native_infer(native) : NULL;
+	return derivation->options->infer ? pgs_native_infer(derivation->ctx, native) : NULL;
 }
 
 struct pgs_err *pgs_native_new(const struct pgs_context *ctx, const struct pgs_module *module,

@@ -153,6 +153,14 @@ TEST(any_counts_come_to_conserve_flow)
 	repair_at_random(1, 3000, 30);
 }
 
+TEST(a_graph_past_the_limit_is_refused)
+{
+	static const uint64_t counts[PGS_MAX_INFERRED_NODES];
+	AUTO(pgs_graph_fini) struct pgs_graph graph = { 0 };
+	add_nodes(&graph, counts, ARRAY_SIZE(counts));
+	assert_fails(pgs_graph_repair(&graph), "inference stops");
+}
+
 TEST(the_tolerance_allows_for_sampling_noise)
 {
 	assert_true(pgs_counts_agree(1000, 900, 0.1, 0));
@@ -170,6 +178,7 @@ int main(void)
 		cmocka_unit_test(block_counts_alone_give_edges),
 		cmocka_unit_test(a_loop_that_was_never_seen_to_start_gets_an_entry),
 		cmocka_unit_test(any_counts_come_to_conserve_flow),
+		cmocka_unit_test(a_graph_past_the_limit_is_refused),
 		cmocka_unit_test(the_tolerance_allows_for_sampling_noise),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
