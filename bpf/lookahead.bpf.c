@@ -1,6 +1,7 @@
 /* At each timer sample, works out what the thread does next, and sends that trace. */
 #include "bpf/task.h"
 
+#include "bpf/deliver.h"
 #include "bpf/interpreter.h"
 #include "bpf/shared.h"
 #include "bpf/x86_64.h"
@@ -30,12 +31,7 @@ struct {
 	__type(value, struct pgs_published);
 } processes SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} records SEC(".maps");
-
 const volatile __u32 bucket_mask;
-const volatile __u32 wakeup_bytes;
 volatile struct pgs_control control;
 
 PGS_INLINE const struct pgs_uop_page *host_page(struct pgs_machine *m, __u32 index)
@@ -159,20 +155,11 @@ int lookahead(struct bpf_perf_event_data *ctx)
 	m->sample.tid = (__u32)pid_tid;
 	look_ahead(m, ctx);
 
-	/* An odd period marks a thread's first sample, after which the collector sets its pace. */
-	int is_first = (int)(ctx->sample_period & 1);
-	int urgent = is_first || m->trace.end == PGS_END_NOT_LIFTED ||
-		     bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > wakeup_bytes;
 	__u64 events = m->trace.event_count;
 	pgs_opaque(events);
 	if (events > PGS_MAX_EVENTS)
 		return 0;
 	m->sample.spent_ns = (__u32)(bpf_ktime_get_ns() - start_ns);
-	if (bpf_ringbuf_output(&records, &m->sample,
-			       PGS_RECORD_HEAD + events * sizeof(struct pgs_event),
-			       urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
-		__sync_fetch_and_add(&control.lost, 1);
-		return 0;
-	}
-	return is_first; /* lets the kernel count the overflow, which disables a one-shot event */
+	return deliver(ctx, &m->sample, PGS_RECORD_HEAD + events * sizeof(struct pgs_event),
+		       m->trace.end == PGS_END_NOT_LIFTED, &control.lost);
 }

@@ -46,11 +46,13 @@ static uint64_t count_surprises(struct pgs_predictor *predictor, const struct pg
  * length would credit the whole period to the code just before the ending.
  */
 uint64_t pgs_trace_weight(struct pgs_predictor *predictor, const struct pgs_trace *trace,
-			  uint64_t period_ns, uint32_t budget)
+			  struct pgs_trace_share share)
 {
+	if (share.instructions)
+		return PGS_MAX(share.instructions / share.budget, 1);
 	uint64_t uops = (uint64_t)trace->steps + STEADYING_UOPS;
 	uint64_t cost_ps = uops * UOP_PS + count_surprises(predictor, trace) * MISPREDICTION_PS +
 			   (uint64_t)trace->stall_ns * STALL_PS_PER_NS;
-	uint64_t weight = pgs_scale(period_ns * 1000, uops, cost_ps * budget);
+	uint64_t weight = pgs_scale(share.period_ns * 1000, uops, cost_ps * share.budget);
 	return PGS_MAX(weight, 1);
 }

@@ -14,6 +14,13 @@
 #define PGS_PREDICTOR_HISTORIES 3
 #define PGS_PREDICTOR_BITS 14
 
+/* What one trace stands for. */
+struct pgs_trace_share {
+	uint64_t period_ns;
+	uint64_t instructions; /* in that time, if traces start by counting them; else 0 */
+	uint32_t budget; /* the micro-ops that it was allowed */
+};
+
 /* What the branches of earlier traces did. Zeroed at first. */
 struct pgs_predictor {
 	struct pgs_prediction {
@@ -21,9 +28,6 @@ struct pgs_predictor {
 	} tables[PGS_PREDICTOR_HISTORIES][1 << PGS_PREDICTOR_BITS];
 };
 
-/*
- * How many executions each event of a trace stands for, when the trace stands for period_ns of CPU
- * time and was allowed `budget` micro-ops. At least 1.
- */
+/* How many executions each event of a trace stands for. At least 1. */
 uint64_t pgs_trace_weight(struct pgs_predictor *predictor, const struct pgs_trace *trace,
-			  uint64_t period_ns, uint32_t budget);
+			  struct pgs_trace_share share);

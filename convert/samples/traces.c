@@ -1,7 +1,6 @@
 #include "samples/traces.h"
 
 #include "samples/lookahead.h"
-#include "samples/trace_cost.h"
 
 #include <stdio.h>
 
@@ -48,9 +47,9 @@ static bool add_segment(struct pgs_traces *traces, const struct segment *key, ui
 }
 
 struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace *trace,
-			       uint64_t period_ns, uint32_t budget)
+			       struct pgs_trace_share share)
 {
-	uint64_t weight = pgs_trace_weight(&traces->predictor, trace, period_ns, budget);
+	uint64_t weight = pgs_trace_weight(&traces->predictor, trace, share);
 	traces->totals.endings[trace->end]++;
 	traces->totals.steps += trace->steps;
 	struct segment key = { .first_pc = trace->first_pc };

@@ -3,6 +3,7 @@
 
 #include "binary/lift/code_table.h"
 #include "samples/counts.h"
+#include "samples/trace_cost.h"
 
 struct pgs_traces;
 
@@ -18,9 +19,9 @@ struct pgs_traces *pgs_traces_new(void);
 void pgs_traces_free(struct pgs_traces *traces);
 DEFINE_CLEANUP(struct pgs_traces, pgs_traces_free)
 
-/* A trace that started, stands for period_ns of CPU time, and was allowed `budget` micro-ops. */
+/* Takes a trace that started. */
 MUST_CHECK struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace *trace,
-					  uint64_t period_ns, uint32_t budget);
+					  struct pgs_trace_share share);
 /* Moves the sums into the profile. Traces name pcs, so do this before the table is cleared. */
 MUST_CHECK struct pgs_err *pgs_traces_flush(struct pgs_traces *traces,
 					    const struct pgs_code_table *table,

@@ -41,8 +41,7 @@ static bool check_mode(const struct pgs_context *ctx, const struct sampler *samp
 
 static void check_counter(const char *subject, uint64_t branch_kinds)
 {
-	struct perf_event_attr attr = perf_software_attr(PERF_COUNT_HW_INSTRUCTIONS);
-	attr.type = PERF_TYPE_HARDWARE;
+	struct perf_event_attr attr = perf_hardware_attr(PERF_COUNT_HW_INSTRUCTIONS);
 	attr.disabled = 1;
 	attr.sample_period = 1000003;
 	attr.sample_type = branch_kinds ? PERF_SAMPLE_BRANCH_STACK : 0;

@@ -9,11 +9,11 @@
 #define TEXT_OF(number) #number
 #define TEXT(macro) TEXT_OF(macro)
 
-enum { KEY_MODE = 0x200, KEY_OVERHEAD, KEY_TRACE_LENGTH, KEY_CODE_MEMORY, KEY_FREEZE };
+enum { KEY_MODE = 0x200, KEY_OVERHEAD, KEY_TRACE_LENGTH, KEY_CODE_MEMORY, KEY_FREEZE, KEY_NO_PMU };
 
 static const struct argp_option options[] = {
 	{ "mode", KEY_MODE, "MODE", 0,
-	  "auto (default: the best that works here), lookahead, timer or probe", 0 },
+	  "auto (default: the best that works here), lookahead, lbr, timer or probe", 0 },
 	{ "freq", 'F', "HZ", 0,
 	  "samples per second of each thread's CPU time (default: what --overhead allows)", 0 },
 	{ "overhead", KEY_OVERHEAD, "PERCENT", 0,
@@ -24,6 +24,8 @@ static const struct argp_option options[] = {
 	  "micro-ops to look ahead at each sample (default: " TEXT(DEFAULT_TRACE_UOPS) ")", 0 },
 	{ "code-memory", KEY_CODE_MEMORY, "MIB", 0,
 	  "cap on the memory for lifted code (default: " TEXT(DEFAULT_CODE_MEMORY_MIB) ")", 0 },
+	{ "no-pmu", KEY_NO_PMU, NULL, 0,
+	  "start traces by time, even where retired instructions can be counted", 0 },
 	{ "despite-freeze-risk", KEY_FREEZE, NULL, 0,
 	  "use lookahead even on a kernel whose version says that it can freeze", 0 },
 	{ 0 },
@@ -74,6 +76,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case KEY_CODE_MEMORY:
 		sampling->code_memory_mib =
 			(uint32_t)cli_number(state, "--code-memory", arg, 2, 128);
+		return 0;
+	case KEY_NO_PMU:
+		sampling->no_pmu = true;
 		return 0;
 	case KEY_FREEZE:
 		sampling->despite_freeze_risk = true;

@@ -2,8 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -41,8 +44,9 @@ struct pgs_err *bpf_load_error(void)
 			pgs_errf(PGS_EUNSUPPORTED, "the kernel has no BTF type information"),
 			"use a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
 	errno = cause;
-	return pgs_hintf(pgs_err_errno("the kernel refused the BPF program"),
-			 "it needs Linux 5.17 or later; -v shows the verifier's log");
+	return pgs_hintf(
+		pgs_err_errno("the kernel refused the BPF program"),
+		"it needs Linux 5.17 or later, and 6.1 for probes; -v shows the verifier's log");
 }
 
 uint32_t bpf_verified_instructions(const struct bpf_program *program)
@@ -51,6 +55,23 @@ uint32_t bpf_verified_instructions(const struct bpf_program *program)
 	uint32_t size = sizeof(info);
 	return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) ? 0 :
 										info.verified_insns;
+}
+
+struct pgs_err *bpf_attach_to_clock(const struct bpf_program *program, int clock_fd)
+{
+	if (ioctl(clock_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)))
+		return pgs_err_errno("cannot attach the BPF program to a perf event");
+	return NULL;
+}
+
+struct pgs_err *bpf_ring_open(const struct bpf_map *map, int epoll_fd, ring_buffer_sample_fn take,
+			      void *taker, struct ring_buffer **out)
+{
+	*out = ring_buffer__new(bpf_map__fd(map), take, taker, NULL);
+	if (!*out || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, bpf_map__fd(map),
+			       &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+		return pgs_err_errno("cannot read the BPF ring buffer");
+	return NULL;
 }
 
 struct pgs_err *bpf_window_map(struct bpf_window *window, const struct bpf_map *map)

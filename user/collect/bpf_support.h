@@ -12,6 +12,12 @@ MUST_CHECK struct pgs_err *bpf_load_error(void);
 /* How many instructions the verifier walked, or 0 where the kernel does not say. */
 uint32_t bpf_verified_instructions(const struct bpf_program *program);
 
+MUST_CHECK struct pgs_err *bpf_attach_to_clock(const struct bpf_program *program, int clock_fd);
+/* Only the records for which the program asks will make epoll_fd readable. */
+MUST_CHECK struct pgs_err *bpf_ring_open(const struct bpf_map *map, int epoll_fd,
+					 ring_buffer_sample_fn take, void *taker,
+					 struct ring_buffer **out);
+
 /* A mappable array, mapped. A zeroed one is not. */
 struct bpf_window {
 	void *memory;

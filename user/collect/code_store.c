@@ -201,13 +201,13 @@ static void lift_around(struct code_store *store, uint32_t object, uint32_t offs
 }
 
 struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace *trace,
-				uint64_t period_ns, uint32_t budget)
+				struct pgs_trace_share share)
 {
 	if (trace->end == PGS_END_NOT_LIFTED)
 		lift_around(store, trace->missed_object, trace->missed_offset);
 	if (!trace->started)
 		return collector_tally(store->collector, "drop.not-lifted", 1);
-	return pgs_traces_add(store->traces, trace, period_ns, budget);
+	return pgs_traces_add(store->traces, trace, share);
 }
 
 static struct pgs_err *locate_code(void *owner, struct pgs_code_place place, struct pgs_place *out)

@@ -33,7 +33,7 @@ MUST_CHECK struct pgs_err *code_store_ranges(struct code_store *store,
 MUST_CHECK struct pgs_err *code_store_prepare(struct code_store *store, struct code_file *file);
 /* Counts a trace, and lifts the code that it missed. */
 MUST_CHECK struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace *trace,
-					   uint64_t period_ns, uint32_t budget);
+					   struct pgs_trace_share share);
 
 /* Moves the traces' counts into the collector's profile. */
 MUST_CHECK struct pgs_err *code_store_flush(struct code_store *store);

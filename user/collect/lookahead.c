@@ -9,8 +9,6 @@
 #include "lookahead.skel.h"
 
 #include <bpf/bpf.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
 
 #define MAX_PROCESSES 16384
 #define MAX_RANGES 65536
@@ -68,7 +66,11 @@ static struct pgs_err *take_record(struct lookahead *self, const struct pgs_reco
 	    sample->generation != self->bpf->bss->control.generation ||
 	    (!record->trace.started && record->trace.end != PGS_END_NOT_LIFTED))
 		return collector_tally(collector, "drop.new-mapping", 1);
-	return code_store_take(&self->store, &record->trace, tick.period_ns, sample->budget);
+	const struct ticker *ticker = &collector->tracker.ticker;
+	struct pgs_trace_share share = { .period_ns = tick.period_ns, .budget = sample->budget };
+	if (ticker->counts_events)
+		share.instructions = (uint64_t)((double)tick.period_ns * ticker->events_per_ns);
+	return code_store_take(&self->store, &record->trace, share);
 }
 
 static int on_record(void *state, void *data, size_t size)
@@ -79,12 +81,10 @@ static int on_record(void *state, void *data, size_t size)
 	return self->failure ? -ECANCELED : 0;
 }
 
-static struct pgs_err *connect_clock(void *state, struct tick_thread *thread)
+static struct pgs_err *connect_clock(void *state, struct tick_thread *clock)
 {
-	const struct lookahead *self = state;
-	if (ioctl(thread->fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(self->bpf->progs.lookahead)))
-		return pgs_err_errno("cannot attach the BPF program to thread %u", thread->tid);
-	return NULL;
+	return bpf_attach_to_clock(((const struct lookahead *)state)->bpf->progs.lookahead,
+				   clock->fd);
 }
 
 static struct pgs_err *load(struct lookahead *self)
@@ -127,13 +127,13 @@ static struct pgs_err *lookahead_open(struct collector *collector, void **state)
 	TRY(bpf_window_map(&self->ranges, self->bpf->maps.ranges));
 	TRY(code_store_init(&self->store, collector, self->pages.memory, self->buckets.memory));
 
-	/* Edge-triggered, so that only the records for which the program asks wake the collector.
-	 */
-	int ring_fd = bpf_map__fd(self->bpf->maps.records);
-	self->ring = ring_buffer__new(ring_fd, on_record, self, NULL);
-	if (!self->ring || epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, ring_fd,
-				     &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
-		return pgs_err_errno("cannot read the BPF ring buffer");
+	TRY(bpf_ring_open(self->bpf->maps.records, collector->epoll_fd, on_record, self,
+			  &self->ring));
+	/* Retired instructions start traces with no bias toward slow code. */
+	struct perf_event_attr instructions = perf_hardware_attr(PERF_COUNT_HW_INSTRUCTIONS);
+	if (!collector->options->no_pmu &&
+	    ticker_try_event(&collector->tracker.ticker, &instructions))
+		pgs_say(collector->ctx, PGS_DETAIL, "traces start on retired instructions");
 	collector->tracker.ticker.connect = connect_clock;
 	collector->tracker.ticker.sampler = *state = TAKE(self);
 	return NULL;

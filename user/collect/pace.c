@@ -23,9 +23,9 @@ static int by_value(const void *a, const void *b)
 }
 
 /* Spins under a fast timer, and takes the median of the gaps that its interrupts leave. */
-static uint64_t time_an_interrupt(void)
+static uint64_t time_an_interrupt(struct perf_event_attr attr)
 {
-	struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_CPU_CLOCK);
+	attr.disabled = 0;
 	attr.sample_period = CALIBRATION_PERIOD_NS;
 	AUTO_CLOSE int fd = perf_open(&attr, 0, -1);
 	uint64_t gaps[CALIBRATION_GAPS], before = now_ns(), deadline = before + 20 * NS_PER_MS;
@@ -53,7 +53,7 @@ static uint64_t period_for(const struct collect_options *options, double sample_
 
 void pace_init(struct pace *pace, struct collector *collector)
 {
-	*pace = (struct pace){ .interrupt_ns = time_an_interrupt() };
+	*pace = (struct pace){ .interrupt_ns = time_an_interrupt(collector->tracker.ticker.attr) };
 	const struct collect_options *options = collector->options;
 	uint64_t uops = collector->layer == PGS_LAYER_LOOKAHEAD ? collector->trace_uops : 0;
 	collector->tracker.ticker.period_ns =
@@ -86,9 +86,13 @@ uint64_t pace_overhead_ns(const struct pace *pace, const struct collector *colle
 void pace_adjust(struct pace *pace, struct collector *collector)
 {
 	const struct collect_options *options = collector->options;
+	struct ticker *ticker = &collector->tracker.ticker;
+	if (now_ns() - pace->adjusted_ns < ADJUSTING_INTERVAL_NS)
+		return;
+	pace->adjusted_ns = now_ns();
+	ticker_follow_rate(ticker);
 	uint64_t samples = collector->samples - pace->last.samples;
-	if (options->overhead_percent == 0 || samples < LEAST_SAMPLES ||
-	    now_ns() - pace->adjusted_ns < ADJUSTING_INTERVAL_NS)
+	if (options->overhead_percent == 0 || samples < LEAST_SAMPLES)
 		return;
 	struct pace_reading now = read_costs(collector);
 	now.collector_ns -= collector->preparing_ns;
@@ -96,11 +100,9 @@ void pace_adjust(struct pace *pace, struct collector *collector)
 	double outside = (double)(now.collector_ns - pace->last.collector_ns) / (double)samples;
 	double interrupt = (double)pace->interrupt_ns;
 	pace->last = now;
-	pace->adjusted_ns = now_ns();
 
 	/* Following forks costs the same at any rate, so chasing that cost would only starve us. */
 	double work = in_interrupt + PGS_MIN(outside, in_interrupt + interrupt);
-	struct ticker *ticker = &collector->tracker.ticker;
 	if (options->frequency_hz) {
 		double room = (double)ticker->period_ns * allowed_share(options) - interrupt;
 		double uops = collector->trace_uops * room / work;

@@ -19,6 +19,13 @@ struct perf_event_attr perf_software_attr(uint64_t config)
 					 .clockid = CLOCK_MONOTONIC };
 }
 
+struct perf_event_attr perf_hardware_attr(uint64_t config)
+{
+	struct perf_event_attr attr = perf_software_attr(config);
+	attr.type = PERF_TYPE_HARDWARE;
+	return attr;
+}
+
 int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
 {
 	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);

@@ -8,6 +8,7 @@
 
 /* A user-mode software event, stamped with now_ns()'s clock. */
 struct perf_event_attr perf_software_attr(uint64_t config);
+struct perf_event_attr perf_hardware_attr(uint64_t config);
 /* -1 and errno on failure. */
 int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
 /* True from the moment that a thread begins to exit, while /proc may show it for long after. */

@@ -1,7 +1,7 @@
 #include "collect/sampler.h"
 
-const struct sampler *const samplers[] = { &lookahead_sampler, &timer_sampler, &probe_sampler,
-					   NULL };
+const struct sampler *const samplers[] = { &lookahead_sampler, &lbr_sampler, &timer_sampler,
+					   &probe_sampler, NULL };
 
 struct pgs_err *collector_tally(struct collector *collector, const char *name, uint64_t amount)
 {
@@ -9,6 +9,18 @@ struct pgs_err *collector_tally(struct collector *collector, const char *name, u
 		TRY_ALLOC(pgs_profile_add_stat(collector->profile, collector->layer, name,
 					       PGS_FOLD_SUM, amount));
 	return NULL;
+}
+
+struct pgs_err *collector_locate(struct collector *collector, const struct pgs_mapping *mapping,
+				 struct pgs_run_addr address, struct pgs_place *out)
+{
+	struct code_file *file = mapping ? mapping->file : NULL;
+	uint64_t vaddr;
+	*out = (struct pgs_place){ 0 };
+	if (!file ||
+	    !pgs_binary_vaddr_of(file->binary, pgs_mapping_file_off(mapping, address), &vaddr))
+		return NULL;
+	return code_file_place(file, collector->profile, vaddr, out);
 }
 
 struct pgs_err *collector_tick(struct collector *collector, const struct tick *tick,
@@ -23,14 +35,10 @@ struct pgs_err *collector_tick(struct collector *collector, const struct tick *t
 		process ? pgs_space_find(&process->space, tick->ip) : NULL;
 	if (!mapping)
 		return collector_tally(collector, "drop.unmapped", 1);
-	struct code_file *file = mapping->file;
-	uint64_t vaddr;
-	if (!file ||
-	    !pgs_binary_vaddr_of(file->binary, pgs_mapping_file_off(mapping, tick->ip), &vaddr))
-		return collector_tally(collector, "drop.no-binary", 1);
-
 	struct pgs_place place;
-	TRY(code_file_place(file, collector->profile, vaddr, &place));
+	TRY(collector_locate(collector, mapping, tick->ip, &place));
+	if (!place.function)
+		return collector_tally(collector, "drop.no-binary", 1);
 	TRY_ALLOC(pgs_count_at(place, PGS_KIND_TIME,
 			       (struct pgs_amount){ collector->layer, 1, out->period_ns }));
 	out->process = process;

@@ -17,6 +17,7 @@ struct collect_options {
 	uint32_t trace_uops;
 	uint32_t code_memory_mib;
 	bool despite_freeze_risk;
+	bool no_pmu;
 	bool coverage;
 	struct probe_options probes;
 };
@@ -55,11 +56,16 @@ struct sampler {
 
 /* In the order in which "auto" tries them. Ends with NULL. */
 extern const struct sampler *const samplers[];
-extern const struct sampler lookahead_sampler, timer_sampler, probe_sampler;
+extern const struct sampler lookahead_sampler, lbr_sampler, timer_sampler, probe_sampler;
 
 /* Adds to a sum in the provenance. */
 MUST_CHECK struct pgs_err *collector_tally(struct collector *collector, const char *name,
 					   uint64_t amount);
+
+/* The stable place of an address in a mapping, which may be NULL; or one that is nowhere known. */
+MUST_CHECK struct pgs_err *collector_locate(struct collector *collector,
+					    const struct pgs_mapping *mapping,
+					    struct pgs_run_addr address, struct pgs_place *out);
 
 struct tick {
 	uint64_t time_ns;

@@ -4,6 +4,9 @@
  * An inherited event would fire exactly one period into every new process, and so never see the
  * start of one, and see the same moments of every run of a short command. Here a thread's first
  * sample comes after a random part of a period, and only then is its steady clock started.
+ *
+ * A cgroup or a whole machine gets a clock on each CPU instead. A clock can also count a hardware
+ * event; its period in events then follows the rate at which they have come so far.
  */
 #pragma once
 
@@ -19,11 +22,20 @@ struct tick_thread {
 	struct perf_ring ring; /* for a sampler that needs one */
 };
 
+struct tick_reading {
+	uint64_t events, cpu_ns;
+};
+
 struct ticker {
 	struct pgs_table threads; /* of struct tick_thread */
+	struct pgs_table cpus; /* of struct tick_thread, whose `tid` is then the CPU */
+	bool per_cpu; /* threads are only counted; set it before adding any */
 	struct perf_event_attr attr;
+	bool counts_events;
+	double events_per_ns; /* 1 for time */
+	struct tick_reading followed; /* when events_per_ns was last set */
 	uint64_t period_ns;
-	uint64_t ended_cpu_ns; /* of clocks that were closed */
+	struct tick_reading ended; /* of clocks that were closed */
 	uint64_t unclocked; /* threads that ran without one */
 	/* Makes a new, disabled clock deliver its samples. NULL if threads are only counted. */
 	struct pgs_err *(*connect)(void *sampler, struct tick_thread *thread);
@@ -33,12 +45,27 @@ struct ticker {
 void ticker_init(struct ticker *ticker);
 void ticker_fini(struct ticker *ticker);
 
+/* Counts this event and not time, if a trial shows that it gives samples. Call it first. */
+bool ticker_try_event(struct ticker *ticker, const struct perf_event_attr *attr);
+
+/*
+ * Starts a CPU's clock afresh, for the cgroup of cgroup_fd, or with -1 for all that runs there. A
+ * CPU that is off line gets none, and that is no error.
+ */
+MUST_CHECK struct pgs_err *ticker_add_cpu(struct ticker *ticker, int cgroup_fd, int cpu);
 /* Does nothing for a thread that is known. One that has already gone is kept, without a clock. */
 MUST_CHECK struct pgs_err *ticker_add(struct ticker *ticker, uint32_t pid, uint32_t tid);
 void ticker_remove(struct ticker *ticker, struct tick_thread *thread);
 
+static inline struct pgs_table *ticker_clocks(struct ticker *ticker)
+{
+	return ticker->per_cpu ? &ticker->cpus : &ticker->threads;
+}
+
 /* Call for each sample. Gives the CPU time that it stands for. */
 uint64_t ticker_sampled(struct ticker *ticker, uint32_t tid);
 void ticker_set_period(struct ticker *ticker, uint64_t period_ns);
+/* Call now and then. Fits the periods of a hardware event to its present rate. */
+void ticker_follow_rate(struct ticker *ticker);
 /* The CPU time of all threads so far. */
 uint64_t ticker_cpu_ns(const struct ticker *ticker);

@@ -72,7 +72,7 @@ static struct pgs_err *timer_drain(void *state)
 {
 	struct timer *timer = state;
 	timer->ticks.n = 0;
-	pgs_table_each(struct tick_thread, thread, &timer->collector->tracker.ticker.threads)
+	pgs_table_each(struct tick_thread, thread, ticker_clocks(&timer->collector->tracker.ticker))
 		TRY(read_ring(timer, &thread->ring));
 	pgs_vec_sort(&timer->ticks, by_time);
 	pgs_vec_each(tick, &timer->ticks) {

@@ -1,0 +1,165 @@
+/* LBR mode: the CPU's own branch records, read in BPF. They have no receiver types. */
+#include "collect/lbr.h"
+
+#include "collect/bpf_support.h"
+#include "collect/procfs.h"
+
+#include "lbr.skel.h"
+
+#define RING_BYTES (4U << 20)
+#define WRONG_PATH 1 /* in the two bits of speculation, which older headers do not name */
+#define SPECULATION_SHIFT 24
+
+struct lbr {
+	struct collector *collector;
+	struct lbr_bpf *bpf;
+	struct ring_buffer *ring;
+	struct pgs_branch_stacks stacks;
+	struct pgs_err *failure; /* from inside the ring buffer's callback */
+};
+
+struct view {
+	struct collector *collector;
+	const struct process *process;
+};
+
+static bool locate(void *owner, struct pgs_run_addr address, struct pgs_place *out)
+{
+	const struct view *view = owner;
+	const struct pgs_mapping *mapping = pgs_space_find(&view->process->space, address);
+	AUTO(pgs_err_freep)
+	struct pgs_err *err = collector_locate(view->collector, mapping, address, out);
+	return !err;
+}
+
+static bool was_on_wrong_path(const struct perf_branch_entry *entry)
+{
+	uint64_t words[3];
+	memcpy(words, entry, sizeof(words));
+	return (words[2] >> SPECULATION_SHIFT & 3) == WRONG_PATH;
+}
+
+struct pgs_err *lbr_count(struct collector *collector, struct pgs_branch_stacks *stacks,
+			  const struct pgs_lbr_record *record, size_t size)
+{
+	struct tick_result tick;
+	TRY(collector_tick(
+		collector,
+		&(struct tick){ record->time_ns, { record->ip }, record->pid, record->tid },
+		&tick));
+	if (!tick.process)
+		return NULL;
+	struct pgs_taken_branch branches[PGS_LBR_ENTRIES];
+	size_t n = 0,
+	       sent = (size - offsetof(struct pgs_lbr_record, entries)) / sizeof(*record->entries);
+	for (const struct perf_branch_entry *entry = record->entries;
+	     entry < record->entries + sent; entry++) {
+		if (!was_on_wrong_path(entry))
+			branches[n++] = (struct pgs_taken_branch){ { entry->from }, { entry->to } };
+	}
+	double events = (double)tick.period_ns * collector->tracker.ticker.events_per_ns;
+	stacks->profile = collector->profile;
+	TRY_ALLOC(pgs_branch_stacks_add(
+		stacks, &(struct pgs_branch_stack){
+				.branches = branches,
+				.n = n,
+				.count = 1,
+				.weight = (uint64_t)events,
+				.view = tick.process->layout,
+				.locate = locate,
+				.process = &(struct view){ collector, tick.process } }));
+	return NULL;
+}
+
+static int on_record(void *state, void *data, size_t size)
+{
+	struct lbr *self = state;
+	self->failure = lbr_count(self->collector, &self->stacks, data, size);
+	return self->failure ? -ECANCELED : 0;
+}
+
+static struct pgs_err *connect_clock(void *state, struct tick_thread *clock)
+{
+	return bpf_attach_to_clock(((const struct lbr *)state)->bpf->progs.lbr, clock->fd);
+}
+
+static void lbr_close(void *state)
+{
+	struct lbr *self = state;
+	if (!self)
+		return;
+	ring_buffer__free(self->ring);
+	lbr_bpf__destroy(self->bpf);
+	pgs_branch_stacks_fini(&self->stacks);
+	free(self);
+}
+
+DEFINE_CLEANUP(struct lbr, lbr_close)
+
+/* Counting branches spreads the stacks evenly over the code; cycles favour slow code. */
+static struct pgs_err *choose_event(struct ticker *ticker)
+{
+	static const uint64_t events[] = { PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
+					   PERF_COUNT_HW_CPU_CYCLES };
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
+		struct perf_event_attr attr = perf_hardware_attr(events[i]);
+		attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+		attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+		if (ticker_try_event(ticker, &attr))
+			return NULL;
+	}
+	return pgs_hintf(
+		pgs_errf(PGS_EUNSUPPORTED, "this machine offers no hardware branch records"),
+		"most virtual machines hide them; lookahead mode needs none");
+}
+
+static struct pgs_err *lbr_open(struct collector *collector, void **state)
+{
+	AUTO(lbr_closep) struct lbr *self = calloc(1, sizeof(*self));
+	TRY_ALLOC(self);
+	self->collector = collector;
+	pgs_branch_stacks_init(&self->stacks, collector->profile);
+	bpf_log_to(collector->ctx);
+	if (!(self->bpf = lbr_bpf__open()))
+		return bpf_load_error();
+	TRY(procfs_pid_namespace(&self->bpf->rodata->pid_namespace));
+	self->bpf->rodata->wakeup_bytes = RING_BYTES / 2;
+	if (bpf_map__set_max_entries(self->bpf->maps.records, RING_BYTES) ||
+	    lbr_bpf__load(self->bpf))
+		return bpf_load_error();
+	pgs_say(collector->ctx, PGS_DETAIL, "the program for branch records is loaded");
+	TRY(bpf_ring_open(self->bpf->maps.records, collector->epoll_fd, on_record, self,
+			  &self->ring));
+	TRY(choose_event(&collector->tracker.ticker));
+	collector->tracker.ticker.connect = connect_clock;
+	collector->tracker.ticker.sampler = *state = TAKE(self);
+	return NULL;
+}
+
+static struct pgs_err *lbr_drain(void *state)
+{
+	struct lbr *self = state;
+	ring_buffer__consume(self->ring);
+	TRY(TAKE(self->failure));
+	uint64_t lost = __atomic_exchange_n(&self->bpf->bss->lost, 0, __ATOMIC_RELAXED);
+	self->collector->samples += lost;
+	return collector_tally(self->collector, "drop.buffer-full", lost);
+}
+
+static struct pgs_err *lbr_flush(void *state)
+{
+	struct lbr *self = state;
+	self->stacks.profile = self->collector->profile;
+	TRY_ALLOC(pgs_branch_stacks_flush(&self->stacks));
+	return NULL;
+}
+
+const struct sampler lbr_sampler = {
+	.name = "lbr",
+	.gives = "branches and call targets from the CPU's own records, with no receiver types",
+	.layer = PGS_LAYER_LBR,
+	.open = lbr_open,
+	.close = lbr_close,
+	.drain = lbr_drain,
+	.flush = lbr_flush,
+};
