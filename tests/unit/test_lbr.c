@@ -1,0 +1,114 @@
+/* LBR mode from its BPF records on, and clocks that count events. Neither needs a PMU here. */
+#include "unit/unit.h"
+
+#include "collect/clock.h"
+#include "collect/lbr.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+static void need_perf_events(void)
+{
+	struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_DUMMY);
+	int fd = perf_open(&attr, 0, -1);
+	if (fd < 0) {
+		print_message("this user may not open perf events\n");
+		skip();
+	}
+	close(fd);
+}
+
+static uint64_t count_of(const struct pgs_place *place, enum pgs_kind kind, uint64_t from,
+			 uint64_t to)
+{
+	struct pgs_element key = { .offset = place->offset + from,
+				   .other = place->offset + to,
+				   .kind = kind,
+				   .layer = PGS_LAYER_LBR };
+	const struct pgs_element *found = pgs_table_find(&place->function->elements, &key);
+	return found ? found->count : 0;
+}
+
+TEST(a_record_becomes_runs_and_branches_of_the_mapped_file)
+{
+	need_perf_events();
+	struct collector collector = { .profile = pgs_profile_new(),
+				       .epoll_fd = epoll_create1(0),
+				       .layer = PGS_LAYER_LBR };
+	uint32_t pid = (uint32_t)getpid();
+	assert_ok(tracker_init(&collector.tracker, collector.epoll_fd));
+	collector.tracker.ticker.period_ns = NS_PER_MS;
+	assert_ok(tracker_attach(&collector.tracker, pid));
+	struct pgs_branch_stacks stacks;
+	pgs_branch_stacks_init(&stacks, collector.profile);
+
+	uint64_t code = (uintptr_t)count_of, kernel = 0xffffffff81000000;
+	const uint64_t wrong_path = 1 << 24;
+	const uint64_t entries[][3] = { { code + 20, code + 2, 0 },
+					{ code + 15, code + 40, wrong_path },
+					{ code + 6, code + 10, 0 },
+					{ kernel, code, 0 } };
+	struct pgs_lbr_record record = {
+		.time_ns = now_ns(), .ip = code + 2, .pid = pid, .tid = pid
+	};
+	memcpy(record.entries, entries, sizeof(entries));
+	size_t size = offsetof(struct pgs_lbr_record, entries) + sizeof(entries);
+	assert_ok(lbr_count(&collector, &stacks, &record, size));
+	assert_ok(lbr_count(&collector, &stacks, &record, size));
+	require(pgs_branch_stacks_flush(&stacks));
+
+	struct pgs_place place;
+	struct pgs_run_addr address = { code };
+	const struct process *self = tracker_process(&collector.tracker, pid);
+	assert_ok(collector_locate(&collector, pgs_space_find(&self->space, address), address,
+				   &place));
+	require(place.function);
+	assert_int_equal(count_of(&place, PGS_KIND_BRANCH, 20, 2), 2);
+	assert_int_equal(count_of(&place, PGS_KIND_BRANCH, 15, 40), 0);
+	assert_int_equal(count_of(&place, PGS_KIND_RUN, 10, 20), 2);
+	assert_int_equal(count_of(&place, PGS_KIND_RUN, 0, 6), 2);
+
+	pgs_branch_stacks_fini(&stacks);
+	tracker_fini(&collector.tracker);
+	pgs_profile_free(collector.profile);
+	close(collector.epoll_fd);
+}
+
+static struct pgs_err *connect_nothing(void *sampler, struct tick_thread *clock)
+{
+	(void)sampler;
+	(void)clock;
+	return NULL;
+}
+
+/* The task clock stands in for a hardware event: it comes once a nanosecond. */
+TEST(a_clock_of_events_learns_their_rate)
+{
+	need_perf_events();
+	struct ticker ticker;
+	ticker_init(&ticker);
+	struct perf_event_attr silent = perf_software_attr(PERF_COUNT_SW_DUMMY);
+	struct perf_event_attr steady = perf_software_attr(PERF_COUNT_SW_TASK_CLOCK);
+	assert_false(ticker_try_event(&ticker, &silent));
+	assert_true(ticker_try_event(&ticker, &steady));
+	assert_true(ticker.events_per_ns > 2);
+
+	ticker.period_ns = NS_PER_MS;
+	ticker.connect = connect_nothing;
+	assert_ok(ticker_add(&ticker, (uint32_t)getpid(), (uint32_t)gettid()));
+	ticker_sampled(&ticker, (uint32_t)gettid());
+	while (ticker_cpu_ns(&ticker) < 20 * NS_PER_MS)
+		;
+	ticker_follow_rate(&ticker);
+	assert_float_equal(ticker.events_per_ns, 1, 0.1);
+	ticker_fini(&ticker);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_record_becomes_runs_and_branches_of_the_mapped_file),
+		cmocka_unit_test(a_clock_of_events_learns_their_rate),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
