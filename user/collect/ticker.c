@@ -170,7 +170,7 @@ uint64_t ticker_sampled(struct ticker *ticker, uint32_t tid)
 	struct tick_thread *thread = pgs_table_find(&ticker->threads, &tid);
 	if (!thread || ticker->per_cpu)
 		return ticker->period_ns;
-	if (thread->awaits_first) {
+	if (thread->awaits_first && ticker->connect) {
 		thread->awaits_first = false;
 		stop_clock(ticker, thread);
 		pgs_err_free(start_clock(ticker, thread)); /* counted in `unclocked` */
