@@ -339,7 +339,8 @@ struct pgs_err *pgs_debug_info_frames(struct pgs_debug_info *info, uint64_t vadd
 	struct unit *unit = &info->units.at[range->owner];
 	if (!unit->lines)
 		TRY(parse_unit(info, unit));
-	if (!(range = pgs_code_ranges_find(&unit->scopes.innermost, vaddr)))
+	TRY(pgs_scopes_find(&unit->scopes, info->binary, vaddr, &range));
+	if (!range)
 		return NULL;
 
 	size_t count = unit->scopes.all.at[range->owner].depth + 1;

@@ -9,6 +9,7 @@
 struct walk {
 	struct pgs_scopes *scopes;
 	const struct pgs_binary *binary;
+	pgs_code_ranges *ranges;
 };
 
 struct pgs_err *pgs_code_ranges_add(pgs_code_ranges *ranges, Dwarf_Die *die, uint32_t owner,
@@ -65,54 +66,62 @@ static struct pgs_err *add_scope(const struct walk *walk, Dwarf_Die *die, uint32
 {
 	struct pgs_scopes *scopes = walk->scopes;
 	struct pgs_scope added = { .die = *die, .parent = *scope };
-	size_t known = scopes->innermost.n;
+	size_t known = walk->ranges->n;
 	if (*scope != PGS_NO_SCOPE)
 		added.depth = scopes->all.at[*scope].depth + 1;
 	if (added.depth >= PGS_MAX_INLINE_DEPTH)
 		return NULL;
-	TRY(pgs_code_ranges_add(&scopes->innermost, die, (uint32_t)scopes->all.n, walk->binary));
-	if (*scope == PGS_NO_SCOPE && scopes->innermost.n == known)
+	TRY(pgs_code_ranges_add(walk->ranges, die, (uint32_t)scopes->all.n, walk->binary));
+	if (*scope == PGS_NO_SCOPE && walk->ranges->n == known)
 		return NULL;
 	*scope = (uint32_t)scopes->all.n;
 	TRY_ALLOC(pgs_vec_push(&scopes->all, added));
 	return NULL;
 }
 
-static struct pgs_err *walk_children(const struct walk *walk, Dwarf_Die *parent, uint32_t outer,
-				     unsigned nesting)
+static bool is_block(int tag)
+{
+	return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+}
+
+/* rustc defines methods inside their types, and gcc those of local classes. */
+static bool may_hold_functions(int tag)
+{
+	return is_block(tag) || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+	       tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+	       tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
+}
+
+static struct pgs_err *add_functions(const struct walk *walk, Dwarf_Die *parent, unsigned nesting)
+{
+	Dwarf_Die die;
+	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
+		return NULL;
+	do {
+		int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration))
+			TRY(add_scope(walk, &die, &(uint32_t){ PGS_NO_SCOPE }));
+		else if (!may_hold_functions(tag))
+			continue;
+		TRY(add_functions(walk, &die, nesting + 1));
+	} while (dwarf_siblingof(&die, &die) == 0);
+	return NULL;
+}
+
+static struct pgs_err *add_inlined_calls(const struct walk *walk, Dwarf_Die *parent, uint32_t outer,
+					 unsigned nesting)
 {
 	Dwarf_Die die;
 	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
 		return NULL;
 	do {
 		uint32_t scope = outer;
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_subprogram:
-			scope = PGS_NO_SCOPE;
-			if (dwarf_hasattr(&die, DW_AT_declaration))
-				continue;
+		int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_inlined_subroutine)
 			TRY(add_scope(walk, &die, &scope));
-			break;
-		case DW_TAG_inlined_subroutine:
-			if (outer == PGS_NO_SCOPE)
-				continue;
-			TRY(add_scope(walk, &die, &scope));
-			break;
-		case DW_TAG_lexical_block:
-		case DW_TAG_try_block:
-		case DW_TAG_catch_block:
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-		/* rustc defines methods inside their types, and gcc those of local classes. */
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-		case DW_TAG_union_type:
-		case DW_TAG_enumeration_type:
-			break;
-		default:
+		else if (!is_block(tag))
 			continue;
-		}
-		TRY(walk_children(walk, &die, scope, nesting + 1));
+		TRY(add_inlined_calls(walk, &die, scope, nesting + 1));
 	} while (dwarf_siblingof(&die, &die) == 0);
 	return NULL;
 }
@@ -120,12 +129,37 @@ static struct pgs_err *walk_children(const struct walk *walk, Dwarf_Die *parent,
 struct pgs_err *pgs_scopes_init(struct pgs_scopes *scopes, Dwarf_Die *unit,
 				const struct pgs_binary *binary)
 {
-	TRY(walk_children(&(struct walk){ scopes, binary }, unit, PGS_NO_SCOPE, 0));
-	return pgs_code_ranges_flatten(&scopes->innermost);
+	TRY(add_functions(&(struct walk){ scopes, binary, &scopes->functions }, unit, 0));
+	if (!scopes->all.n)
+		return NULL;
+	TRY_ALLOC(scopes->innermost = calloc(scopes->all.n, sizeof(*scopes->innermost)));
+	scopes->function_count = scopes->all.n;
+	return pgs_code_ranges_flatten(&scopes->functions);
 }
 
 void pgs_scopes_fini(struct pgs_scopes *scopes)
 {
+	for (size_t i = 0; i < scopes->function_count; i++)
+		pgs_vec_fini(&scopes->innermost[i]);
+	free(scopes->innermost);
 	pgs_vec_fini(&scopes->all);
-	pgs_vec_fini(&scopes->innermost);
+	pgs_vec_fini(&scopes->functions);
+}
+
+/* Most of a unit is the inlined calls of functions that have no samples, so they are read late. */
+struct pgs_err *pgs_scopes_find(struct pgs_scopes *scopes, const struct pgs_binary *binary,
+				uint64_t vaddr, const struct pgs_code_range **out)
+{
+	if (!(*out = pgs_code_ranges_find(&scopes->functions, vaddr)))
+		return NULL;
+	uint32_t function = (*out)->owner;
+	pgs_code_ranges *ranges = &scopes->innermost[function];
+	if (!ranges->n) {
+		Dwarf_Die die = scopes->all.at[function].die;
+		TRY(pgs_code_ranges_add(ranges, &die, function, binary));
+		TRY(add_inlined_calls(&(struct walk){ scopes, binary, ranges }, &die, function, 0));
+		TRY(pgs_code_ranges_flatten(ranges));
+	}
+	*out = pgs_code_ranges_find(ranges, vaddr);
+	return NULL;
 }

@@ -22,8 +22,10 @@ struct pgs_code_range {
 typedef PGS_VEC(struct pgs_code_range) pgs_code_ranges;
 
 struct pgs_scopes {
-	PGS_VEC(struct pgs_scope) all;
-	pgs_code_ranges innermost; /* sorted and disjoint */
+	PGS_VEC(struct pgs_scope) all; /* the functions, then the calls inlined into those hit */
+	pgs_code_ranges functions; /* sorted and disjoint */
+	pgs_code_ranges *innermost; /* the same inside each function, once it has been hit */
+	size_t function_count;
 };
 
 /* Adds the entry's ranges, without those of discarded code. */
@@ -36,3 +38,7 @@ const struct pgs_code_range *pgs_code_ranges_find(const pgs_code_ranges *ranges,
 MUST_CHECK struct pgs_err *pgs_scopes_init(struct pgs_scopes *scopes, Dwarf_Die *unit,
 					   const struct pgs_binary *binary);
 void pgs_scopes_fini(struct pgs_scopes *scopes);
+/* The innermost scope's range, or NULL. Scopes may move. */
+MUST_CHECK struct pgs_err *pgs_scopes_find(struct pgs_scopes *scopes,
+					   const struct pgs_binary *binary, uint64_t vaddr,
+					   const struct pgs_code_range **out);
