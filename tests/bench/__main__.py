@@ -4,7 +4,7 @@ import argparse
 import shlex
 import statistics
 
-from . import accuracy, bursts, endings, gain, overhead
+from . import accuracy, bursts, endings, gain, overhead, speed
 from .commands import run_main
 from .compilers import COMPILERS
 from .exact import callgrind_file
@@ -30,6 +30,7 @@ PARTS = {
     "bursts": ("Bursts of 200 in 65536 on the hot functions, %", bursts.measure,
                lambda columns: {}),
     "endings": ("Why traces ended, %", endings.measure, means),
+    "speed": ("The interpreter", speed.measure, lambda columns: {}),
     "overhead": ("Cost of recording, median (range)", overhead.measure, lambda columns: {}),
     "gain": ("Run time over -O2's, median (range)", gain.measure, gain.summary),
 }

@@ -63,4 +63,8 @@ PROGRAMS = {program.name: program for program in [
                    "96510f47a5db537f70dff3e83dd71fd2180cbba4aa76c589a549467e7f34bc9b"),
             "tinyxml2.cpp xmlwork.cpp",
             lambda input_name: [input_name], own_sources=("xmlwork.cpp",), is_cxx=True),
+    Program("graph", None, "graph.c -pthread", lambda input_name: [input_name],
+            own_sources=("graph.c",)),
+    Program("rays", None, "rays.c -lm", lambda input_name: [input_name], own_sources=("rays.c",)),
+    Program("logs", None, "logs.c", lambda input_name: [input_name], own_sources=("logs.c",)),
 ]}

@@ -1,6 +1,7 @@
 #include "cli/record_summary.h"
 
 #include "base/text.h"
+#include "collect/interrupt_times.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -66,6 +67,9 @@ static void say_sampling(const struct pgs_context *ctx, const struct pgs_profile
 		pgs_say(ctx, PGS_NOTE,
 			"overhead: about %.1f%%, in interrupts and in pgoscope itself",
 			pgs_percent(overhead_ns, cpu_ns));
+	if (interrupt_time_us(profile, 99))
+		pgs_say(ctx, PGS_NOTE, "99%% of traces took under %" PRIu64 " us",
+			interrupt_time_us(profile, 99));
 	if (SUM("unsampled-threads"))
 		pgs_say(ctx, PGS_WARNING,
 			"%" PRIu64

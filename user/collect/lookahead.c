@@ -4,6 +4,7 @@
 #include "collect/clock.h"
 #include "collect/code_store.h"
 #include "collect/freeze.h"
+#include "collect/interrupt_times.h"
 #include "collect/procfs.h"
 
 #include "lookahead.skel.h"
@@ -52,7 +53,7 @@ static struct pgs_err *take_record(struct lookahead *self, const struct pgs_reco
 	const struct pgs_sample *sample = &record->sample;
 	struct collector *collector = self->collector;
 	struct tick_result tick;
-	collector->sampling_ns += sample->spent_ns;
+	TRY(note_interrupt_time(collector, sample->spent_ns));
 	TRY(collector_tick(
 		collector,
 		&(struct tick){ sample->time_ns, { sample->ip }, sample->pid, sample->tid },

@@ -126,6 +126,24 @@ static void rotate(struct x86_lifter *l, enum pgs_op op)
 		x86_commit(l, operand, result);
 }
 
+/* By 1 only, as Go divides by a constant. */
+static bool rotate_through_carry(struct x86_lifter *l, enum pgs_op op)
+{
+	struct pgs_term count = count_of(l, l->op[1]);
+	if (!is_constant(count) || count.imm != 1)
+		return false;
+	uint8_t x = x86_read(l, l->op[0]), incoming = pgs_temp(l->e), result = pgs_temp(l->e);
+	pgs_emit_select(l->e, pgs_condition(PGS_WHEN_C), 64, incoming, PGS_REG_ONE, PGS_REG_ZERO);
+	if (op == PGS_OP_SHR)
+		incoming = compute(l, PGS_OP_SHL, incoming, pgs_imm(l->op[0]->size - 1));
+	pgs_emit(l->e, PGS_OP_OR, l->op[0]->size, result, compute(l, op, x, count),
+		 pgs_reg(incoming));
+	set_flags(l, count, result, last_bit_out(l, op, x, count), PGS_FLAG_C,
+		  overflow_of(l, count, x, result));
+	x86_write(l, l->op[0], result);
+	return true;
+}
+
 static bool shift_double(struct x86_lifter *l, enum pgs_op op)
 {
 	struct pgs_term count = count_of(l, l->op[2]);
@@ -157,6 +175,9 @@ bool x86_lift_shift(struct x86_lifter *l)
 	case X86(ROR):
 		rotate(l, mnemonic == X86(ROL) ? PGS_OP_SHL : PGS_OP_SHR);
 		return true;
+	case X86(RCL):
+	case X86(RCR):
+		return rotate_through_carry(l, mnemonic == X86(RCL) ? PGS_OP_SHL : PGS_OP_SHR);
 	case X86(SHLD):
 	case X86(SHRD):
 		return shift_double(l, mnemonic == X86(SHLD) ? PGS_OP_SHL : PGS_OP_SHR);
