@@ -7,7 +7,8 @@
 
 /* Code is read, not mapped: a file can be cut short under us, and mapped pages count as memory. */
 #define WINDOW_BYTES (128U << 10)
-#define INSTRUCTIONS_PER_MISS 1024
+#define MOST_PER_MISS 1024
+#define LEAST_PER_MISS 64
 /* A byte of code gives at most about this many micro-ops. */
 #define UOPS_PER_4_BYTES 2
 
@@ -177,6 +178,13 @@ struct pgs_err *code_store_prepare(struct code_store *store, struct code_file *f
 	return NULL;
 }
 
+/* Neighbours save later misses, but much of them never runs, so a large program gets few. */
+static uint32_t instructions_per_miss(const struct pgs_code_table *table)
+{
+	uint32_t eighths_used = table->used / (table->page_count * (PGS_PAGE_UOPS / 8));
+	return PGS_MAX(MOST_PER_MISS >> eighths_used, LEAST_PER_MISS);
+}
+
 static void lift_around(struct code_store *store, uint32_t object, uint32_t offset)
 {
 	if (store->full || object - 1 >= store->objects.n ||
@@ -194,8 +202,8 @@ static void lift_around(struct code_store *store, uint32_t object, uint32_t offs
 		struct pgs_code_span code =
 			read_code(file, segment, vaddr - PGS_MIN(within, WINDOW_BYTES / 2),
 				  store->window, WINDOW_BYTES);
-		store->full |=
-			!pgs_code_table_lift(&store->table, &code, offset, INSTRUCTIONS_PER_MISS);
+		store->full |= !pgs_code_table_lift(&store->table, &code, offset,
+						    instructions_per_miss(&store->table));
 	}
 	store->collector->preparing_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 }

@@ -15,8 +15,8 @@
 #define MAX_RANGES 65536
 #define RING_BYTES_PER_CPU (1U << 20)
 #define MAX_RING_BYTES (16U << 20)
-/* Clearing drops all lifted code, so a program that outgrows the cap must not do it often. */
-#define CLEARING_INTERVAL_NS (2 * NS_PER_S)
+/* Clearing drops all lifted code. Lifting a page again takes about a fiftieth of this. */
+#define CLEARING_PAUSE_NS_PER_PAGE (2 * NS_PER_S)
 
 struct lookahead {
 	struct collector *collector;
@@ -27,7 +27,7 @@ struct lookahead {
 	range_list scratch;
 	uint32_t ranges_used;
 	bool ranges_full;
-	uint64_t cleared_ns, lost;
+	uint64_t clearable_ns, lost;
 	struct pgs_err *failure; /* from inside the ring buffer's callback */
 };
 
@@ -127,6 +127,8 @@ static struct pgs_err *lookahead_open(struct collector *collector, void **state)
 	TRY(bpf_window_map(&self->buckets, self->bpf->maps.buckets));
 	TRY(bpf_window_map(&self->ranges, self->bpf->maps.ranges));
 	TRY(code_store_init(&self->store, collector, self->pages.memory, self->buckets.memory));
+	self->clearable_ns =
+		now_ns() + (self->store.table.page_count - 1) * CLEARING_PAUSE_NS_PER_PAGE;
 
 	TRY(bpf_ring_open(self->bpf->maps.records, collector->epoll_fd, on_record, self,
 			  &self->ring));
@@ -163,15 +165,21 @@ static struct pgs_err *lookahead_update(void *state, uint32_t pid, const struct 
 	return NULL;
 }
 
+static bool should_clear(const struct lookahead *self)
+{
+	return self->store.full && now_ns() >= self->clearable_ns;
+}
+
 /* Reuses the memory of the range lists, and of the code too if that is full. */
 static struct pgs_err *start_afresh(struct lookahead *self)
 {
 	volatile __u32 *generation = &self->bpf->bss->control.generation;
 	++*generation;
 	sleep_ns(NS_PER_MS); /* lets running traces end; any that outlast it are dropped */
-	if (self->store.full) {
+	if (should_clear(self)) {
 		TRY(code_store_clear(&self->store));
-		self->cleared_ns = now_ns();
+		self->clearable_ns =
+			now_ns() + self->store.table.page_count * CLEARING_PAUSE_NS_PER_PAGE;
 	}
 	int map = bpf_map__fd(self->bpf->maps.processes);
 	for (uint32_t pid; bpf_map_get_next_key(map, NULL, &pid) == 0;)
@@ -195,9 +203,7 @@ static struct pgs_err *lookahead_drain(void *state)
 	self->lost += lost;
 	self->collector->samples += lost;
 	TRY(collector_tally(self->collector, "drop.buffer-full", lost));
-	bool due = self->ranges_full ||
-		   (self->store.full && now_ns() - self->cleared_ns >= CLEARING_INTERVAL_NS);
-	return due ? start_afresh(self) : NULL;
+	return self->ranges_full || should_clear(self) ? start_afresh(self) : NULL;
 }
 
 static struct pgs_err *lookahead_prepare(void *state, struct code_file *program)
