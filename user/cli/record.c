@@ -3,15 +3,11 @@
 #include "cli/probe_options.h"
 #include "cli/record_summary.h"
 #include "cli/sampling_options.h"
+#include "cli/targets.h"
 #include "cli/terminal.h"
 #include "collect/child.h"
 #include "collect/clock.h"
-#include "collect/procfs.h"
-#include "collect/recording.h"
 #include "formats/format.h"
-
-#include <signal.h>
-#include <sys/signalfd.h>
 
 enum { KEY_DURATION = 0x100 };
 
@@ -19,15 +15,12 @@ struct request {
 	struct collect_options sampling;
 	const char *output;
 	char **command;
-	id_list pids;
+	struct targets targets;
 	uint64_t duration_ns;
 };
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0, "where to write; - is standard output (default: profile.pgs)",
-	  0 },
-	{ "pid", 'p', "PID", 0,
-	  "sample a running process, and what it starts; may be repeated, or a list with commas",
 	  0 },
 	{ "duration", KEY_DURATION, "SECONDS", 0,
 	  "stop after this long, and end COMMAND (default: until it ends, or Ctrl-C)", 0 },
@@ -39,17 +32,11 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	struct request *request = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &request->sampling;
+		state->child_inputs[0] = &request->targets;
+		state->child_inputs[1] = state->child_inputs[2] = &request->sampling;
 		return 0;
 	case 'o':
 		request->output = arg;
-		return 0;
-	case 'p':
-		for (const char *word; (word = strsep(&arg, ","));) {
-			uint32_t pid = (uint32_t)cli_number(state, "-p", word, 1, INT32_MAX);
-			if (!pgs_vec_push(&request->pids, pid))
-				return ENOMEM;
-		}
 		return 0;
 	case KEY_DURATION:
 		request->duration_ns =
@@ -60,9 +47,10 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		state->next = state->argc;
 		return 0;
 	case ARGP_KEY_END:
-		if (!request->command == !request->pids.n)
-			cli_usage_error(state,
-					"give either a command after --, or a process with -p");
+		if (!!request->command + targets_kinds(&request->targets) != 1)
+			cli_usage_error(
+				state,
+				"give either a command after --, or one of -p, --cgroup and -a");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -72,52 +60,21 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options = options,
 	.parser = parse,
-	.args_doc = "-- COMMAND...\n-p PID",
+	.args_doc = "-- COMMAND...\n-p PID | --cgroup PATH | -a",
 	.doc = "Sample the branches, calls and receiver types of an unmodified program.\v"
 	       "Ctrl-C stops and saves. The exit status is that of COMMAND.\n"
 	       "Example: pgoscope record -o app.pgs -- ./app input.txt",
-	.children = (const struct argp_child[]){ { .argp = &sampling_argp },
+	.children = (const struct argp_child[]){ { .argp = &targets_argp },
+						 { .argp = &sampling_argp },
 						 { .argp = &probe_argp },
 						 { 0 } },
 };
 
-/* Gives a descriptor from which the signals that stop a recording can be read, and SIGCHLD. */
-static struct pgs_err *catch_signals(int *fd)
+static struct pgs_err *begin(const struct pgs_context *ctx, const struct request *request,
+			     struct recording *recording, struct child *child)
 {
-	sigset_t caught;
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	sigaddset(&caught, SIGCHLD);
-	struct sigaction hangup;
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
-	/* A closed standard error must not cost the profile. */
-	signal(SIGPIPE, SIG_IGN);
-	sigprocmask(SIG_BLOCK, &caught, NULL);
-	*fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	return *fd < 0 ? pgs_err_errno("cannot catch signals") : NULL;
-}
-
-static struct pgs_err *attach_to(struct recording *recording, uint32_t id)
-{
-	uint32_t pid = procfs_process_of(id);
-	if (!pid)
-		return pgs_hintf(pgs_errf(PGS_ENOTFOUND, "no process has the id %u", id),
-				 "find it with pgrep or ps");
-	char program[64];
-	snprintf(program, sizeof(program), "/proc/%u/exe", pid);
-	TRY(recording_prepare(recording, program));
-	return recording_attach(recording, pid);
-}
-
-static struct pgs_err *begin(const struct request *request, struct recording *recording,
-			     struct child *child)
-{
-	pgs_vec_each(pid, &request->pids)
-		TRY(attach_to(recording, *pid));
 	if (!request->command)
-		return NULL;
+		return targets_attach(ctx, &request->targets, recording);
 	TRY(recording_prepare(recording, child->program));
 	TRY(recording_attach_command(recording, (uint32_t)child->pid));
 	return child_release(child);
@@ -131,12 +88,9 @@ static struct pgs_err *sample(const struct pgs_context *ctx, const struct reques
 	uint64_t deadline_ns = request->duration_ns ? now_ns() + request->duration_ns : UINT64_MAX;
 	for (bool ended = false; !ended && !*cut_short;) {
 		TRY(recording_step(recording, deadline_ns));
-		ended = !request->command && !recording_processes(recording);
-		*cut_short = now_ns() >= deadline_ns;
-		for (struct signalfd_siginfo caught; read(signals, &caught, sizeof(caught)) > 0;) {
-			*cut_short |= caught.ssi_signo != SIGCHLD;
-			ended |= request->command && child_ended(child);
-		}
+		*cut_short = was_told_to_stop(signals) || now_ns() >= deadline_ns;
+		ended = request->command ? child_ended(child) :
+					   targets_ended(&request->targets, recording);
 		pgs_progress(ctx, "recording; samples", recording_samples(recording), 0);
 	}
 	pgs_progress(ctx, NULL, 0, 0);
@@ -181,7 +135,7 @@ static struct pgs_err *record(const struct pgs_context *ctx, const struct reques
 		pgs_say(ctx, PGS_WARNING,
 			"each probe hit costs a microsecond or more, counted or not, so probed code can run hundreds of times slower; --functions and --duty-cycle limit that");
 
-	TRY(begin(request, recording, child));
+	TRY(begin(ctx, request, recording, child));
 	TRY(sample(ctx, request, recording, child, signals, cut_short));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(recording_take(recording, &profile));
@@ -197,7 +151,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	AUTO(child_fini) struct child child = CHILD_INIT;
 	bool cut_short = false;
 	int status = cli_status(record(ctx, &request, &child, &cut_short));
-	pgs_vec_fini(&request.pids);
+	pgs_vec_fini(&request.targets.pids);
 	pgs_vec_fini(&request.sampling.probes.functions);
 	if (cut_short)
 		child_stop(&child);

@@ -88,6 +88,10 @@ void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profi
 		say_counting(ctx, profile, layer);
 	else
 		say_sampling(ctx, profile, layer);
+	if (SUM("notice-overflows"))
+		pgs_say(ctx, PGS_WARNING,
+			"pgoscope fell behind, and lost notifications of forks and mappings; short "
+			"processes may be missing");
 	if (SUM("watched-functions"))
 		pgs_say(ctx, PGS_NOTE, "coverage: %" PRIu64 " of %" PRIu64 " functions ran",
 			SUM("entered-functions"), SUM("watched-functions"));

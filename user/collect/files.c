@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -16,8 +17,27 @@ struct inode_entry {
 	struct code_file *file; /* its descriptor keeps the inode's number from being reused */
 };
 
+/*
+ * Binaries are mapped, and their owner can cut them short between any check and the next read.
+ * The missing page then reads as zeros, which every parser must cope with anyway.
+ */
+static void fill_missing_page(int number, siginfo_t *fault, void *context)
+{
+	(void)context;
+	size_t size = getauxval(AT_PAGESZ);
+	char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % size;
+	if (fault->si_code == BUS_ADRERR &&
+	    mmap(page, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page)
+		return;
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
 void files_init(struct files *files)
 {
+	sigaction(SIGBUS,
+		  &(struct sigaction){ .sa_sigaction = fill_missing_page, .sa_flags = SA_SIGINFO },
+		  NULL);
 	*files = (struct files){ .by_inode = PGS_TABLE(struct inode_entry, file) };
 }
 
@@ -29,6 +49,30 @@ void files_fini(struct files *files)
 	}
 	pgs_vec_fini(&files->all);
 	pgs_table_fini(&files->by_inode);
+}
+
+void files_close_idle(struct files *files)
+{
+	if (files->vdso)
+		files->vdso->idle = false;
+	for (size_t i = files->by_inode.n; i--;) {
+		struct inode_entry *entry = (struct inode_entry *)files->by_inode.entries + i;
+		if (entry->file->idle)
+			pgs_table_remove(&files->by_inode, entry);
+	}
+	size_t kept = 0;
+	pgs_vec_each(entry, &files->all) {
+		struct code_file *file = *entry;
+		if (file->idle)
+			pgs_binary_free(TAKE(file->binary));
+		file->idle = true;
+		/* The code store points to it for as long as it has a number. */
+		if (file->binary || file->object)
+			files->all.at[kept++] = file;
+		else
+			free(file);
+	}
+	files->all.n = kept;
 }
 
 bool code_file_is_intact(const struct code_file *file)
@@ -55,7 +99,10 @@ static struct code_file *find(const struct files *files, uint64_t device, uint64
 {
 	const struct inode_entry *entry =
 		pgs_table_find(&files->by_inode, &(struct inode_entry){ device, inode, NULL });
-	return entry && code_file_is_intact(entry->file) ? entry->file : NULL;
+	if (!entry || !code_file_is_intact(entry->file))
+		return NULL;
+	entry->file->idle = false;
+	return entry->file;
 }
 
 static struct pgs_err *remember(struct files *files, uint64_t device, uint64_t inode,

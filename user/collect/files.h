@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 
 struct code_file {
-	struct pgs_binary *binary;
+	struct pgs_binary *binary; /* NULL once it is closed, and only its number is left */
+	bool idle; /* nothing has mapped it since the last files_close_idle() */
 	struct stat status; /* when it was opened */
 	uint64_t first_vaddr; /* offset 0 of its code object */
 	uint32_t object; /* its number in the code table, or 0 */
@@ -23,6 +24,8 @@ struct files {
 
 void files_init(struct files *files);
 void files_fini(struct files *files);
+/* Closes the files that are idle, and marks the rest as idle until they are next used. */
+void files_close_idle(struct files *files);
 
 /*
  * The file behind a mapping, opened through the process's own root. *out is NULL if there is none,

@@ -10,21 +10,31 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-struct pgs_err *procfs_threads(uint32_t pid, id_list *tids)
+static struct pgs_err *numbered_entries(const char *path, id_list *ids)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%u/task", pid);
 	DIR *directory = opendir(path);
 	if (!directory)
 		return NULL;
 	bool stored = true;
 	for (const struct dirent *entry; stored && (entry = readdir(directory));) {
-		uint64_t tid;
-		if (pgs_parse_u64(entry->d_name, 10, &tid))
-			stored = pgs_vec_push(tids, (uint32_t)tid);
+		uint64_t id;
+		if (pgs_parse_u64(entry->d_name, 10, &id))
+			stored = pgs_vec_push(ids, (uint32_t)id);
 	}
 	closedir(directory);
 	return stored ? NULL : pgs_err_nomem();
+}
+
+struct pgs_err *procfs_threads(uint32_t pid, id_list *tids)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	return numbered_entries(path, tids);
+}
+
+struct pgs_err *procfs_processes(id_list *pids)
+{
+	return numbered_entries("/proc", pids);
 }
 
 /* NULL at the end, which is also what an error means once a process has gone. */
@@ -33,6 +43,29 @@ static const char *next_line(struct pgs_input *in)
 	char *line = NULL;
 	AUTO(pgs_err_freep) struct pgs_err *err = pgs_input_line(in, &line);
 	return err ? NULL : line;
+}
+
+struct pgs_err *procfs_ids(const char *path, id_list *ids)
+{
+	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
+	AUTO(pgs_err_freep) struct pgs_err *err = pgs_input_open(path, &in);
+	for (const char *line; !err && (line = next_line(in));) {
+		for (uint64_t id; pgs_scan_u64(&line, 10, &id); line += strspn(line, " "))
+			TRY_ALLOC(!id || pgs_vec_push(ids, (uint32_t)id));
+	}
+	return NULL;
+}
+
+struct pgs_err *procfs_children(uint32_t pid, id_list *pids)
+{
+	AUTO_VEC id_list tids = { 0 };
+	TRY(procfs_threads(pid, &tids));
+	pgs_vec_each(tid, &tids) {
+		char path[64];
+		snprintf(path, sizeof(path), "/proc/%u/task/%u/children", pid, *tid);
+		TRY(procfs_ids(path, pids));
+	}
+	return NULL;
 }
 
 uint32_t procfs_process_of(uint32_t tid)

@@ -9,6 +9,12 @@ typedef PGS_VEC(uint32_t) id_list;
 
 /* Appends the ids of its threads. */
 MUST_CHECK struct pgs_err *procfs_threads(uint32_t pid, id_list *tids);
+/* Appends the ids of all processes. */
+MUST_CHECK struct pgs_err *procfs_processes(id_list *pids);
+/* Appends the ids of the processes that its threads started. */
+MUST_CHECK struct pgs_err *procfs_children(uint32_t pid, id_list *pids);
+/* Appends the ids in a file, but for the 0 of one in another PID namespace. */
+MUST_CHECK struct pgs_err *procfs_ids(const char *path, id_list *ids);
 /* The process that a thread belongs to, or 0. */
 uint32_t procfs_process_of(uint32_t tid);
 /* Gives a NOTICE_MAP for each of its mappings. */

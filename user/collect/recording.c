@@ -8,6 +8,7 @@
 #include "collect/probe/hold.h"
 #include "collect/procfs.h"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -39,10 +40,28 @@ struct recording {
 
 static struct pgs_err *open_sampler(struct recording *recording, const struct sampler *sampler)
 {
-	recording->collector.layer = sampler->layer;
-	TRY(sampler->open(&recording->collector, &recording->state));
+	struct collector *collector = &recording->collector;
+	struct tracker *tracker = &collector->tracker;
+	collector->layer = sampler->layer;
+	TRY(sampler->open(collector, &recording->state));
+	/* A sampler with neither clocks nor probes must work where there are no perf events. */
+	struct pgs_err *err = tracker->ticker.connect || sampler->plants_probes ?
+				      watch_new(collector->epoll_fd, &tracker->watch) :
+				      NULL;
+	if (err) {
+		sampler->close(recording->state);
+		ticker_init(&tracker->ticker);
+		return err;
+	}
 	recording->sampler = sampler;
 	return NULL;
+}
+
+static bool has_fallback(const struct sampler *const *sampler)
+{
+	while (*++sampler && (*sampler)->plants_probes)
+		;
+	return *sampler;
 }
 
 static struct pgs_err *choose_sampler(struct recording *recording)
@@ -53,7 +72,7 @@ static struct pgs_err *choose_sampler(struct recording *recording)
 		if (automatic ? (*sampler)->plants_probes : strcmp(mode, (*sampler)->name) != 0)
 			continue;
 		AUTO(pgs_err_freep) struct pgs_err *err = open_sampler(recording, *sampler);
-		if (!err || !automatic || *sampler == &timer_sampler)
+		if (!err || !automatic || !has_fallback(sampler))
 			return pgs_wrapf(TAKE(err), "cannot use %s mode", (*sampler)->name);
 		pgs_say(recording->collector.ctx, PGS_WARNING, "cannot use %s mode: %s%s%s",
 			(*sampler)->name, pgs_err_message(err), pgs_err_hint(err) ? "; " : "",
@@ -73,6 +92,18 @@ static void allow_many_files(void)
 	}
 }
 
+/*
+ * Among a thousand runnable threads, a fair share of the CPU is too little to keep up. The budget
+ * still bounds what the collector takes. A priority that the user chose is left alone.
+ */
+static void raise_priority(void)
+{
+	if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0 &&
+	    sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){ 0 }) ==
+		    0)
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
 struct pgs_err *recording_new(const struct pgs_context *ctx, const struct collect_options *options,
 			      struct recording **out)
 {
@@ -84,13 +115,13 @@ struct pgs_err *recording_new(const struct pgs_context *ctx, const struct collec
 					 .profile = pgs_profile_new(),
 					 .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 					 .trace_uops = options->trace_uops };
+	tracker_init(&collector->tracker);
 	TRY_ALLOC(collector->profile);
 	if (collector->epoll_fd < 0)
 		return pgs_err_errno("cannot create an epoll instance");
 	allow_many_files();
 	uint32_t namespace;
 	TRY(procfs_pid_namespace(&namespace));
-	TRY(tracker_init(&collector->tracker, collector->epoll_fd));
 	TRY(choose_sampler(recording));
 	if (options->coverage)
 		TRY(pgs_wrapf(coverage_new(collector, &recording->coverage),
@@ -173,6 +204,7 @@ static struct pgs_err *begin_following(struct recording *recording)
 {
 	TRY(announce_changes(recording));
 	if (!recording->marks.time_ns) {
+		raise_priority();
 		recording->marks.time_ns = now_ns();
 		pace_start(&recording->pace, &recording->collector);
 	}
@@ -182,6 +214,22 @@ static struct pgs_err *begin_following(struct recording *recording)
 struct pgs_err *recording_attach(struct recording *recording, uint32_t pid)
 {
 	TRY(tracker_attach(&recording->collector.tracker, pid));
+	return begin_following(recording);
+}
+
+struct pgs_err *recording_attach_all(struct recording *recording, const char *cgroup)
+{
+	struct collector *collector = &recording->collector;
+	if (!collector->tracker.ticker.connect || recording->coverage)
+		return pgs_hintf(
+			pgs_errf(PGS_EUSAGE, "%s%s cannot follow a cgroup or a whole machine",
+				 recording->coverage ? "--coverage" : recording->sampler->name,
+				 recording->coverage ? "" : " mode"),
+			"name the processes with -p");
+	struct cgroup *opened = NULL;
+	if (cgroup)
+		TRY(cgroup_open(cgroup, collector->epoll_fd, &opened));
+	TRY(tracker_attach_all(&collector->tracker, opened));
 	return begin_following(recording);
 }
 
@@ -207,8 +255,10 @@ static struct pgs_err *catch_up(struct recording *recording)
 {
 	bool held = recording->hold && hold_is_waiting(recording->hold);
 	uint64_t began_ns = now_ns();
+	TRY(tracker_tend(&recording->collector.tracker));
 	TRY(recording->sampler->drain(recording->state));
 	TRY(tracker_catch_up(&recording->collector.tracker, began_ns));
+	TRY(tracker_sweep(&recording->collector.tracker));
 	TRY(announce_changes(recording));
 	if (held) {
 		hold_release(recording->hold);
@@ -295,6 +345,9 @@ struct pgs_err *recording_take(struct recording *recording, struct pgs_profile *
 			pgs_say(collector->ctx, PGS_DETAIL, "%s is not kept in the cache: %s",
 				pgs_binary_path(file->binary), pgs_err_message(err));
 	}
+	/* Probes stay in a file, and are counted, after its last process has gone. */
+	if (!recording->sampler->plants_probes && !recording->coverage)
+		tracker_close_idle_files(&collector->tracker);
 	*out = collector->profile;
 	collector->profile = TAKE(next);
 	return NULL;

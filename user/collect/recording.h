@@ -24,6 +24,8 @@ MUST_CHECK struct pgs_err *recording_prepare(struct recording *recording, const 
 MUST_CHECK struct pgs_err *recording_attach(struct recording *recording, uint32_t pid);
 /* The same for a child that has not yet called exec. It will wait wherever probes must go in. */
 MUST_CHECK struct pgs_err *recording_attach_command(struct recording *recording, uint32_t pid);
+/* Samples all that runs in a cgroup and below it, or with NULL on the whole machine. */
+MUST_CHECK struct pgs_err *recording_attach_all(struct recording *recording, const char *cgroup);
 /* Ends recording_step()'s wait whenever fd is readable. */
 MUST_CHECK struct pgs_err *recording_wake_on(struct recording *recording, int fd);
 

@@ -3,7 +3,8 @@
 
 #include <sys/epoll.h>
 
-#define RING_PAGES 2
+#define THREAD_RING_PAGES 2
+#define CPU_RING_PAGES 16
 
 struct timer {
 	struct collector *collector;
@@ -14,7 +15,8 @@ struct timer {
 static struct pgs_err *connect_clock(void *state, struct tick_thread *thread)
 {
 	const struct timer *timer = state;
-	TRY(perf_ring_map(&thread->ring, thread->fd, RING_PAGES));
+	bool per_cpu = timer->collector->tracker.ticker.per_cpu;
+	TRY(perf_ring_map(&thread->ring, thread->fd, per_cpu ? CPU_RING_PAGES : THREAD_RING_PAGES));
 	/* Edge-triggered, because the event of a thread that has exited stays readable. */
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
 	if (epoll_ctl(timer->collector->epoll_fd, EPOLL_CTL_ADD, thread->fd, &wanted))

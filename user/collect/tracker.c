@@ -1,19 +1,40 @@
 #include "collect/tracker.h"
 
-#include "collect/procfs.h"
+#include "collect/clock.h"
 
-struct pgs_err *tracker_init(struct tracker *tracker, int epoll_fd)
+#include <errno.h>
+
+/* Past this many threads times CPUs, it is cheaper to hear of every process on the machine. */
+#define MAX_THREAD_EVENTS 8192
+#define SWEEPING_INTERVAL_NS (5 * NS_PER_S)
+
+struct id_entry {
+	uint32_t id, unused;
+};
+
+#define ID_SET PGS_TABLE(struct id_entry, unused)
+
+static struct pgs_err *add_ids(struct pgs_table *set, const id_list *ids)
 {
-	*tracker = (struct tracker){ .processes = PGS_TABLE(struct process, layout) };
+	pgs_vec_each(id, ids)
+		TRY_ALLOC(pgs_table_put(set, id));
+	return NULL;
+}
+
+void tracker_init(struct tracker *tracker)
+{
+	*tracker = (struct tracker){ .processes = PGS_TABLE(struct process, layout),
+				     .left_out = ID_SET };
 	files_init(&tracker->files);
 	ticker_init(&tracker->ticker);
-	return watch_new(epoll_fd, &tracker->watch);
 }
 
 void tracker_fini(struct tracker *tracker)
 {
 	ticker_fini(&tracker->ticker);
 	watch_free(tracker->watch);
+	cgroup_free(tracker->cgroup);
+	pgs_table_fini(&tracker->left_out);
 	pgs_table_each(struct process, process, &tracker->processes)
 		pgs_space_fini(&process->space);
 	pgs_table_fini(&tracker->processes);
@@ -116,8 +137,9 @@ static struct pgs_err *scan_process(struct tracker *tracker, uint32_t pid)
 	TRY(live_threads(pid, &tids));
 	if (!tids.n)
 		return NULL;
-	struct process *process;
-	TRY(begin_process(tracker, pid, &process));
+	struct process *process = tracker_process(tracker, pid);
+	if (!process)
+		TRY(begin_process(tracker, pid, &process));
 	AUTO(pgs_err_freep) struct pgs_err *err = procfs_mappings(pid, apply_mapping, tracker);
 	pgs_vec_each(tid, &tids) {
 		struct pgs_err *failure = add_thread(tracker, process, *tid);
@@ -127,9 +149,34 @@ static struct pgs_err *scan_process(struct tracker *tracker, uint32_t pid)
 	return TAKE(err);
 }
 
+struct pgs_err *tracker_refresh(struct tracker *tracker, uint32_t pid)
+{
+	return only_if_fatal(scan_process(tracker, pid));
+}
+
+static struct pgs_err *watch_chosen(struct tracker *tracker, uint32_t pid)
+{
+	if (!tracker->watch || tracker->scope == SCOPE_FILTERED)
+		return NULL;
+	AUTO_VEC id_list tids = { 0 };
+	TRY(procfs_threads(pid, &tids));
+	if ((tracker->ticker.threads.n + tids.n) * (size_t)cpus_possible() > MAX_THREAD_EVENTS) {
+		cpus_changed(&tracker->cpus);
+		AUTO(pgs_err_freep) struct pgs_err *refused = watch_cpus(tracker->watch, -1);
+		if (!refused) {
+			tracker->scope = SCOPE_FILTERED;
+			return NULL;
+		}
+	}
+	return watch_process(tracker->watch, pid);
+}
+
 struct pgs_err *tracker_attach(struct tracker *tracker, uint32_t pid)
 {
-	TRY(watch_process(tracker->watch, pid));
+	AUTO_VEC id_list children = { 0 };
+	TRY(procfs_children(pid, &children));
+	TRY(add_ids(&tracker->left_out, &children));
+	TRY(watch_chosen(tracker, pid));
 	TRY(scan_process(tracker, pid));
 	return tracker_process(tracker, pid) ?
 		       NULL :
@@ -137,40 +184,130 @@ struct pgs_err *tracker_attach(struct tracker *tracker, uint32_t pid)
 }
 
 /* Removes the threads for which `gone` holds. */
-static struct pgs_err *remove_threads(struct tracker *tracker, uint32_t pid,
-				      bool (*gone)(const struct tick_thread *, uint32_t))
+static struct pgs_err *remove_threads(struct tracker *tracker,
+				      bool (*gone)(const struct tick_thread *, const void *),
+				      const void *data)
 {
 	for (size_t i = tracker->ticker.threads.n; i--;) {
 		const struct tick_thread *thread =
 			(const struct tick_thread *)tracker->ticker.threads.entries + i;
-		if (gone(thread, pid))
+		if (gone(thread, data))
 			TRY(remove_thread(tracker, thread->tid));
 	}
 	return NULL;
 }
 
-static bool has_exited(const struct tick_thread *thread, uint32_t unused)
+static bool has_exited(const struct tick_thread *thread, const void *unused)
 {
 	(void)unused;
 	return perf_thread_is_gone((pid_t)thread->tid) ||
 	       procfs_process_of(thread->tid) != thread->pid;
 }
 
-static bool belongs_to(const struct tick_thread *thread, uint32_t pid)
+static bool belongs_to(const struct tick_thread *thread, const void *pid)
 {
-	return thread->pid == pid;
+	return thread->pid == *(const uint32_t *)pid;
+}
+
+static bool is_missing_from(const struct tick_thread *thread, const void *tids)
+{
+	return !pgs_table_find(tids, &thread->tid);
+}
+
+/* Scans the processes of these threads, each once. */
+static struct pgs_err *scan_threads(struct tracker *tracker, const id_list *tids, bool known_too)
+{
+	AUTO(pgs_table_fini) struct pgs_table pids = ID_SET;
+	pgs_vec_each(tid, tids) {
+		if (!known_too && pgs_table_find(&tracker->ticker.threads, tid))
+			continue;
+		uint32_t pid = procfs_process_of(*tid);
+		TRY_ALLOC(!pid || pgs_table_put(&pids, &pid));
+	}
+	pgs_table_each(const struct id_entry, pid, &pids)
+		TRY(tracker_refresh(tracker, pid->id));
+	return NULL;
+}
+
+/* No notice tells of a thread that leaves a cgroup, or is created straight into it. */
+static struct pgs_err *follow_members(struct tracker *tracker)
+{
+	AUTO_VEC id_list tids = { 0 };
+	AUTO(pgs_table_fini) struct pgs_table members = ID_SET;
+	TRY(cgroup_threads(tracker->cgroup, &tids));
+	TRY(add_ids(&members, &tids));
+	TRY(remove_threads(tracker, is_missing_from, &members));
+	return scan_threads(tracker, &tids, false);
+}
+
+/* A process that comes back may have changed its mappings unseen, so known ones are scanned too. */
+static struct pgs_err *follow_joins(struct tracker *tracker)
+{
+	AUTO_VEC id_list tids = { 0 };
+	tracker->joins_read_ns = now_ns();
+	TRY(cgroup_joined_threads(tracker->cgroup, &tids));
+	return scan_threads(tracker, &tids, true);
+}
+
+static struct pgs_err *find_children(struct tracker *tracker, uint32_t pid)
+{
+	AUTO_VEC id_list children = { 0 };
+	TRY(procfs_children(pid, &children));
+	pgs_vec_each(child, &children) {
+		if (!tracker_process(tracker, *child) && !pgs_table_find(&tracker->left_out, child))
+			TRY(tracker_refresh(tracker, *child));
+	}
+	return NULL;
 }
 
 /* Notifications were lost, so nothing that is known can be trusted. */
 static struct pgs_err *scan_again(struct tracker *tracker)
 {
-	tracker->overflows++;
-	TRY(remove_threads(tracker, 0, has_exited));
+	TRY(remove_threads(tracker, has_exited, NULL));
 	for (size_t i = 0; i < tracker->processes.n; i++) {
-		uint32_t pid = ((const struct process *)tracker->processes.entries)[i].pid;
-		TRY(only_if_fatal(scan_process(tracker, pid)));
+		struct process *process = (struct process *)tracker->processes.entries + i;
+		uint32_t pid = process->pid;
+		TRY(renew_layout(tracker, process));
+		TRY(tracker_refresh(tracker, pid));
+		if (!tracker->ticker.per_cpu)
+			TRY(find_children(tracker, pid));
 	}
+	if (tracker->scope != SCOPE_MACHINE)
+		return tracker->cgroup ? follow_members(tracker) : NULL;
+	AUTO_VEC id_list pids = { 0 };
+	TRY(procfs_processes(&pids));
+	return scan_threads(tracker, &pids, false);
+}
+
+static struct pgs_err *open_cpu_events(struct tracker *tracker)
+{
+	int cgroup = tracker->cgroup ? cgroup_fd(tracker->cgroup) : -1;
+	TRY(watch_cpus(tracker->watch, cgroup));
+	TRY(scan_again(tracker));
+	for (int cpu = cpus_possible(); tracker->ticker.per_cpu && cpu--;)
+		TRY(ticker_add_cpu(&tracker->ticker, cgroup, cpu));
 	return NULL;
+}
+
+struct pgs_err *tracker_attach_all(struct tracker *tracker, struct cgroup *cgroup)
+{
+	tracker->cgroup = cgroup;
+	tracker->scope = cgroup ? SCOPE_CGROUP : SCOPE_MACHINE;
+	tracker->ticker.per_cpu = true;
+	cpus_changed(&tracker->cpus);
+	return open_cpu_events(tracker);
+}
+
+struct pgs_err *tracker_tend(struct tracker *tracker)
+{
+	if (tracker->scope == SCOPE_THREADS)
+		return NULL;
+	bool renewed = tracker->cgroup && cgroup_renew(tracker->cgroup);
+	if (!cpus_changed(&tracker->cpus) && !renewed)
+		return NULL;
+	/* A cgroup that was removed takes no events, and gets new ones when it is back. */
+	struct pgs_err *err = open_cpu_events(tracker);
+	return err && pgs_err_system_code(err) == ENOENT ? only_if_fatal(err) : err;
 }
 
 static struct pgs_err *apply_fork(struct tracker *tracker, const struct notice *notice)
@@ -190,16 +327,28 @@ static struct pgs_err *apply_exec(struct tracker *tracker, const struct notice *
 {
 	/* If a later thread takes over the pid, its clock is under the wrong name. */
 	if (!pgs_table_find(&tracker->ticker.threads, &notice->pid))
-		TRY(remove_threads(tracker, notice->pid, belongs_to));
+		TRY(remove_threads(tracker, belongs_to, &notice->pid));
 	struct process *process;
 	TRY(begin_process(tracker, notice->pid, &process));
 	process->space.mappings.n = 0;
 	return add_thread(tracker, process, notice->pid);
 }
 
+static bool is_of_interest(const struct tracker *tracker, const struct notice *notice)
+{
+	if (notice->kind == NOTICE_LOST)
+		return true;
+	if (tracker->scope != SCOPE_FILTERED)
+		return notice->pid; /* 0 is in a PID namespace that cannot be seen from here */
+	return tracker_process(tracker,
+			       notice->kind == NOTICE_FORK ? notice->parent_pid : notice->pid);
+}
+
 static struct pgs_err *apply(struct tracker *tracker, const struct notice *notice)
 {
 	tracker->notices++;
+	if (!is_of_interest(tracker, notice))
+		return NULL;
 	tracker->useful_notices += notice->kind != NOTICE_MAP;
 	switch (notice->kind) {
 	case NOTICE_MAP:
@@ -212,17 +361,45 @@ static struct pgs_err *apply(struct tracker *tracker, const struct notice *notic
 	case NOTICE_EXIT:
 		return remove_thread(tracker, notice->tid);
 	default:
+		tracker->overflows++;
 		return scan_again(tracker);
 	}
 }
 
+struct pgs_err *tracker_apply(struct tracker *tracker, const struct notice *notice)
+{
+	return only_if_fatal(apply(tracker, notice));
+}
+
 struct pgs_err *tracker_catch_up(struct tracker *tracker, uint64_t time_ns)
 {
-	for (;;) {
+	if (tracker->cgroup && time_ns > tracker->joins_read_ns)
+		TRY(follow_joins(tracker));
+	while (tracker->watch) {
 		const struct notice *notice;
 		TRY(watch_next(tracker->watch, time_ns, &notice));
 		if (!notice)
-			return NULL;
-		TRY(only_if_fatal(apply(tracker, notice)));
+			break;
+		TRY(tracker_apply(tracker, notice));
 	}
+	return NULL;
+}
+
+struct pgs_err *tracker_sweep(struct tracker *tracker)
+{
+	if (!tracker->cgroup || now_ns() - tracker->swept_ns < SWEEPING_INTERVAL_NS)
+		return NULL;
+	tracker->swept_ns = now_ns();
+	return follow_members(tracker);
+}
+
+void tracker_close_idle_files(struct tracker *tracker)
+{
+	pgs_table_each(const struct process, process, &tracker->processes) {
+		pgs_vec_each(mapping, &process->space.mappings) {
+			if (mapping->file)
+				((struct code_file *)mapping->file)->idle = false;
+		}
+	}
+	files_close_idle(&tracker->files);
 }

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/pool.h"
 #include "collect/clock.h"
+#include "collect/cpus.h"
 #include "collect/perf_event.h"
 #include "collect/procfs.h"
 
@@ -10,9 +11,11 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #define RING_PAGES 64
+#define MANY_CPUS 64 /* past this, each sees less, and gets a smaller ring */
 #define LONGEST_RECORD (PATH_MAX + 128)
 /* Threads that start meanwhile are watched through their parent, so few rounds find any. */
 #define ATTACH_ROUNDS 4
@@ -22,9 +25,11 @@ struct cpu_ring {
 	struct perf_ring ring;
 };
 
+typedef PGS_VEC(int) event_list;
+
 struct watch {
 	PGS_VEC(struct cpu_ring) cpus;
-	PGS_VEC(int) events;
+	event_list events;
 	PGS_VEC(struct notice) pending; /* sorted; those before `next` were handed out */
 	size_t next;
 	uint64_t read_ns, sequence;
@@ -51,7 +56,8 @@ static struct pgs_err *open_ring(struct watch *watch, int cpu, int epoll_fd)
 	own->fd = perf_open(&attr, 0, cpu);
 	if (own->fd < 0)
 		return errno == ENODEV ? NULL : perf_open_error(0);
-	TRY(perf_ring_map(&own->ring, own->fd, RING_PAGES));
+	TRY(perf_ring_map(&own->ring, own->fd,
+			  cpus_possible() > MANY_CPUS ? RING_PAGES / 4 : RING_PAGES));
 	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, own->fd, &(struct epoll_event){ .events = EPOLLIN }))
 		return pgs_err_errno("cannot wait for a perf event");
 	return NULL;
@@ -63,47 +69,70 @@ struct pgs_err *watch_new(int epoll_fd, struct watch **out)
 {
 	AUTO(watch_freep) struct watch *watch = calloc(1, sizeof(*watch));
 	TRY_ALLOC(watch);
-	long cpus = sysconf(_SC_NPROCESSORS_CONF);
+	int cpus = cpus_possible();
 	for (int cpu = 0; cpu < cpus; cpu++)
 		TRY(open_ring(watch, cpu, epoll_fd));
 	*out = TAKE(watch);
 	return NULL;
 }
 
+static void close_events(event_list *events)
+{
+	pgs_vec_each(fd, events)
+		pgs_closep(fd);
+	pgs_vec_fini(events);
+}
+
 void watch_free(struct watch *watch)
 {
 	if (!watch)
 		return;
-	pgs_vec_each(fd, &watch->events)
-		pgs_closep(fd);
+	close_events(&watch->events);
 	pgs_vec_each(cpu, &watch->cpus) {
 		perf_ring_unmap(&cpu->ring);
 		pgs_closep(&cpu->fd);
 	}
-	pgs_vec_fini(&watch->events);
 	pgs_vec_fini(&watch->cpus);
 	pgs_vec_fini(&watch->pending);
 	pgs_pool_fini(&watch->paths);
 	free(watch);
 }
 
-static struct pgs_err *watch_thread(struct watch *watch, uint32_t tid)
+/* Opens an event on each CPU. `target` and `flags` are those of perf_event_open. */
+static struct pgs_err *open_events(struct watch *watch, int target, unsigned long flags)
 {
+	bool is_thread = target > 0 && !flags;
 	struct perf_event_attr attr = quiet_attr();
-	attr.inherit = attr.task = attr.comm = attr.comm_exec = 1;
+	attr.inherit = is_thread;
+	attr.task = attr.comm = attr.comm_exec = 1;
 	attr.mmap = attr.mmap2 = attr.mmap_data = 1;
 	for (size_t cpu = 0; cpu < watch->cpus.n; cpu++) {
 		int ring_fd = watch->cpus.at[cpu].fd;
 		if (ring_fd < 0)
 			continue;
-		AUTO_CLOSE int fd = perf_open(&attr, (pid_t)tid, (int)cpu);
-		if (fd < 0 && errno == ESRCH)
-			return NULL;
+		AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attr, target, (int)cpu, -1,
+						 PERF_FLAG_FD_CLOEXEC | flags);
+		if (fd < 0 && errno == (is_thread ? ESRCH : ENODEV))
+			continue;
 		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd))
-			return perf_open_error((pid_t)tid);
+			return perf_open_error(is_thread ? target : 0);
 		TRY_ALLOC(pgs_vec_push(&watch->events, pgs_take_fd(&fd)));
 	}
 	return NULL;
+}
+
+struct pgs_err *watch_cpus(struct watch *watch, int cgroup_fd)
+{
+	AUTO(close_events) event_list unused = watch->events;
+	watch->events = (event_list){ 0 };
+	struct pgs_err *err =
+		open_events(watch, cgroup_fd, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP);
+	if (err) {
+		event_list opened = watch->events;
+		watch->events = unused;
+		unused = opened;
+	}
+	return err;
 }
 
 struct pgs_err *watch_process(struct watch *watch, uint32_t pid)
@@ -120,7 +149,7 @@ struct pgs_err *watch_process(struct watch *watch, uint32_t pid)
 			struct watched *thread = pgs_table_put(&watched, tid);
 			TRY_ALLOC(thread);
 			if (!thread->known++)
-				TRY(watch_thread(watch, *tid));
+				TRY(open_events(watch, (int)*tid, 0));
 		}
 		if (watched.n == before)
 			break;
@@ -250,5 +279,5 @@ struct pgs_err *watch_next(struct watch *watch, uint64_t time_ns, const struct n
 
 bool watch_has_more(const struct watch *watch)
 {
-	return watch->next < watch->pending.n;
+	return watch && watch->next < watch->pending.n;
 }

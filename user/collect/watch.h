@@ -12,6 +12,8 @@ void watch_free(struct watch *watch);
 
 /* Watches every thread of a process, and all that they start from now on. */
 MUST_CHECK struct pgs_err *watch_process(struct watch *watch, uint32_t pid);
+/* Watches a cgroup, or with -1 the whole machine, in place of all that was watched before. */
+MUST_CHECK struct pgs_err *watch_cpus(struct watch *watch, int cgroup_fd);
 
 /*
  * The next notice from no later than time_ns, or NULL. When that time has passed, none is missed.

@@ -1,0 +1,19 @@
+/* The agent's own health, in Prometheus's text format. */
+#pragma once
+
+#include "agent/store.h"
+#include "agent/upload.h"
+
+struct health {
+	const char *mode;
+	time_t started;
+	uint64_t intervals, processes;
+	double overhead; /* in the last interval */
+	struct pgs_profile *sums; /* holds only provenance */
+};
+
+MUST_CHECK struct pgs_err *health_add_interval(struct health *health,
+					       const struct pgs_profile *profile);
+MUST_CHECK struct pgs_err *metrics_write(const char *path, const struct health *health,
+					 const struct store_counts *store,
+					 const struct uploader *uploader);

@@ -1,0 +1,251 @@
+#include "agent/store.h"
+
+#include "agent/split.h"
+#include "agent/tree.h"
+#include "base/fd.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "collect/clock.h"
+#include "formats/pgs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+
+/* The writer of an agent that was killed finishes its work first. */
+#define LOCK_PATIENCE_NS (3 * NS_PER_S)
+
+struct job {
+	const struct pgs_context *ctx;
+	const struct store *store;
+	struct store_counts *counts;
+};
+
+struct pgs_err *store_open(struct store *store, const char *path)
+{
+	store->lock = -1;
+	if ((mkdir(path, 0777) && errno != EEXIST) || !(store->root = realpath(path, NULL)) ||
+	    (store->lock = open(store->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return pgs_hintf(pgs_err_errno("cannot use the directory %s", path),
+				 "give --dir a directory that can be written, or made");
+	sync_entry(store->root);
+	for (uint64_t deadline = now_ns() + LOCK_PATIENCE_NS;
+	     flock(store->lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
+	     sleep_ns(20 * NS_PER_MS)) {
+		if (now_ns() > deadline)
+			return pgs_hintf(pgs_errf(PGS_EUSAGE, "another agent is using %s", path),
+					 "stop it, or give each agent its own --dir");
+	}
+	TRY_ALLOC(store->outbox = format_path("%s/.outbox", store->root));
+	TRY_ALLOC(store->work = format_path("%s/.work", store->root));
+	if (faccessat(AT_FDCWD, store->root, W_OK | X_OK, AT_EACCESS))
+		return pgs_hintf(pgs_err_errno("cannot write in %s", path), "give another --dir");
+	return NULL;
+}
+
+void store_fini(struct store *store)
+{
+	pgs_closep(&store->lock);
+	free(store->root);
+	free(store->outbox);
+	free(store->work);
+}
+
+struct stamp {
+	char text[32];
+};
+
+static struct stamp stamp_of(time_t time)
+{
+	struct stamp stamp = { "" };
+	struct tm parts;
+	if (gmtime_r(&time, &parts))
+		strftime(stamp.text, sizeof(stamp.text), "%Y%m%dT%H%M%SZ", &parts);
+	return stamp;
+}
+
+static struct stamp period_of(const struct store *store, time_t time)
+{
+	return stamp_of(time - time % (time_t)store->limits.period_s);
+}
+
+static struct pgs_err *clear_work(const struct store *store)
+{
+	tree_remove(store->work);
+	return make_directory(store->work);
+}
+
+/* The random part keeps the names of a whole fleet apart. */
+static struct pgs_err *write_build(const struct job *job, const struct pgs_module *module,
+				   time_t began)
+{
+	const struct store *store = job->store;
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
+	TRY(split_build(module, &profile));
+	AUTO_FREE char *build = build_file_name(module);
+	TRY_ALLOC(build);
+	AUTO_FREE char *name = format_path("%s-%s-%08x%08x" AGENT_SUFFIX, build,
+					   stamp_of(began).text, arc4random(), arc4random());
+	AUTO_FREE char *periods = format_path("%s/%s", store->root, build);
+	TRY_ALLOC(name && periods);
+	AUTO_FREE char *period = format_path("%s/%s", periods, period_of(store, began).text);
+	TRY_ALLOC(period);
+	AUTO_FREE char *draft = format_path("%s/%s", store->work, name);
+	AUTO_FREE char *kept = format_path("%s/%s", period, name);
+	AUTO_FREE char *queued = format_path("%s/%s", store->outbox, name);
+	TRY_ALLOC(draft && kept && queued);
+
+	TRY(pgs_profile_save(job->ctx, profile, &pgs_format_pgs, draft));
+	TRY(make_directory(periods));
+	TRY(make_directory(period));
+	if (rename(draft, kept))
+		return pgs_err_errno("cannot write %s", kept);
+	sync_entry(kept);
+	job->counts->written++;
+	if (!store->uploads)
+		return NULL;
+	TRY(make_directory(store->outbox));
+	if (link(kept, queued))
+		return pgs_err_errno("cannot queue %s for upload", kept);
+	sync_entry(queued);
+	return NULL;
+}
+
+/* Takes over err. */
+static void note_failure(const struct job *job, struct pgs_err *err)
+{
+	if (!err)
+		return;
+	job->counts->failures++;
+	pgs_say(job->ctx, PGS_WARNING, "%s", pgs_err_message(err));
+	pgs_err_free(err);
+}
+
+static struct pgs_err *add_to_sum(const struct job *job, struct pgs_profile *sum, const char *path)
+{
+	AUTO(pgs_profile_freep) struct pgs_profile *part = NULL;
+	TRY(pgs_profile_load(job->ctx, path, &part));
+	return pgs_profile_merge(sum, part, NULL);
+}
+
+static int by_age(const void *a, const void *b)
+{
+	const struct stat *x = &((const struct tree_file *)a)->status;
+	const struct stat *y = &((const struct tree_file *)b)->status;
+	return PGS_CMP(x->st_mtim.tv_sec, y->st_mtim.tv_sec)	       ?:
+		       PGS_CMP(x->st_mtim.tv_nsec, y->st_mtim.tv_nsec) ?:
+		       PGS_CMP(x->st_ino, y->st_ino);
+}
+
+/* One rename swaps the period's directory for one with the sum, so no crash leaves both or none. */
+static struct pgs_err *compact_period(const struct job *job, const char *period,
+				      const struct tree_file *files, size_t n)
+{
+	AUTO(pgs_profile_freep) struct pgs_profile *sum = pgs_profile_new();
+	TRY_ALLOC(sum);
+	const struct tree_file *oldest = files;
+	for (const struct tree_file *file = files; file < files + n; file++) {
+		TRY(add_to_sum(job, sum, file->path));
+		oldest = by_age(file, oldest) < 0 ? file : oldest;
+	}
+	AUTO_FREE char *swap = format_path("%s/period", job->store->work);
+	AUTO_FREE char *path = format_path("%s/period/sum" AGENT_SUFFIX, job->store->work);
+	TRY_ALLOC(swap && path);
+	TRY(clear_work(job->store));
+	TRY(make_directory(swap));
+	TRY(pgs_profile_save(job->ctx, sum, &pgs_format_pgs, path));
+	/* It expires with its oldest part. */
+	const struct timespec times[] = { oldest->status.st_mtim, oldest->status.st_mtim };
+	if (utimensat(AT_FDCWD, path, times, 0) ||
+	    renameat2(AT_FDCWD, swap, AT_FDCWD, period, RENAME_EXCHANGE))
+		return pgs_err_errno("cannot exchange it for its sum");
+	sync_entry(period);
+	sync_entry(swap);
+	job->counts->compactions++;
+	return clear_work(job->store);
+}
+
+/* Whether the path is ROOT/BUILD/PERIOD, and that period is over. */
+static bool is_past_period(const struct store *store, const char *path)
+{
+	const char *build = path + strlen(store->root), *period = pgs_basename(path);
+	struct stamp present = period_of(store, time(NULL));
+	return *build && build[1] != '.' && strchr(build + 1, '/') == period - 1 &&
+	       strlen(period) == strlen(present.text) && strcmp(period, present.text) < 0;
+}
+
+static struct pgs_err *compact(const struct job *job)
+{
+	AUTO(tree_fini) struct tree tree = { 0 };
+	TRY(tree_list(&tree, job->store->root));
+	for (size_t first = 0, n; first < tree.files.n; first += n) {
+		const struct tree_file *files = &tree.files.at[first];
+		size_t length = (size_t)(pgs_basename(files->path) - files->path);
+		for (n = 1; first + n < tree.files.n &&
+			    strncmp(files[n].path, files->path, length) == 0 &&
+			    !strchr(files[n].path + length, '/');)
+			n++;
+		AUTO_FREE char *period = parent_of(files->path);
+		TRY_ALLOC(period);
+		if (n > 1 && is_past_period(job->store, period))
+			note_failure(job, pgs_wrapf(compact_period(job, period, files, n),
+						    "cannot compact %s", period));
+	}
+	return NULL;
+}
+
+static struct pgs_err *expire_file(const struct job *job, const char *path)
+{
+	if (unlink(path))
+		return errno == ENOENT ? NULL : pgs_err_errno("cannot remove %s", path);
+	AUTO_FREE char *directory = parent_of(path);
+	TRY_ALLOC(directory);
+	if (strcmp(directory, job->store->outbox) == 0) {
+		job->counts->expired_unsent++;
+		return NULL;
+	}
+	job->counts->expired++;
+	while (strlen(directory) > strlen(job->store->root) && rmdir(directory) == 0)
+		directory[pgs_basename(directory) - directory - 1] = 0;
+	return NULL;
+}
+
+/* Keeps the newest files that fit. Both names of a file share its fate, and it counts once. */
+static struct pgs_err *expire(const struct job *job)
+{
+	const struct store_limits *limits = &job->store->limits;
+	AUTO(tree_fini) struct tree tree = { 0 };
+	TRY(tree_list(&tree, job->store->root));
+	pgs_vec_sort(&tree.files, by_age);
+	time_t too_old = time(NULL) - (time_t)limits->max_age_s;
+	uint64_t total = 0, kept = 0;
+	for (size_t i = tree.files.n; i--;) {
+		const struct tree_file *file = &tree.files.at[i];
+		if (i + 1 == tree.files.n || file->status.st_ino != file[1].status.st_ino)
+			total += (uint64_t)PGS_MAX(file->status.st_blocks * 512,
+						   file->status.st_size);
+		if (total > limits->max_bytes || file->status.st_mtime < too_old)
+			note_failure(job, expire_file(job, file->path));
+		else
+			kept = total;
+	}
+	job->counts->bytes = kept;
+	return NULL;
+}
+
+void store_add(const struct pgs_context *ctx, const struct store *store,
+	       const struct pgs_profile *profile, time_t began, struct store_counts *counts)
+{
+	const struct job job = { ctx, store, counts };
+	note_failure(&job, clear_work(store));
+	pgs_vec_each(module, &profile->modules) {
+		if (has_counts(*module))
+			note_failure(&job, pgs_wrapf(write_build(&job, *module, began),
+						     "an interval of %s", (*module)->name));
+	}
+	tree_remove(store->work);
+	note_failure(&job, compact(&job));
+	tree_remove(store->work);
+	note_failure(&job, expire(&job));
+}

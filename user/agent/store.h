@@ -1,0 +1,41 @@
+/*
+ * The agent's directory. At every moment, its visible files hold each interval at most once.
+ *
+ *   NAME-ID/PERIOD/NAME-ID-TIME-RANDOM.agent.pgs   a build's profile of one interval, or their sum
+ *   .outbox/                                       second names of those not yet uploaded
+ *   .work/                                         what is half made; any of it may be thrown away
+ */
+#pragma once
+
+#include "base/context.h"
+#include "schema/profile.h"
+
+#include <time.h>
+
+struct store_limits {
+	uint64_t max_bytes, max_age_s;
+	uint64_t period_s; /* the intervals of a period become one file when it is over */
+};
+
+struct store {
+	char *root, *outbox, *work;
+	int lock;
+	struct store_limits limits;
+	bool uploads;
+};
+
+struct store_counts {
+	uint64_t written, failures, compactions, expired, expired_unsent;
+	uint64_t bytes; /* at present */
+};
+
+/* Makes the directory if need be, and locks it. Call store_fini() after a failure too. */
+MUST_CHECK struct pgs_err *store_open(struct store *store, const char *path);
+void store_fini(struct store *store);
+
+/*
+ * Writes an interval's profile, a file for each build, then compacts and keeps to the limits.
+ * It warns of whatever fails, and does the rest.
+ */
+void store_add(const struct pgs_context *ctx, const struct store *store,
+	       const struct pgs_profile *profile, time_t began, struct store_counts *counts);
