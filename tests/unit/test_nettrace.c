@@ -1,5 +1,5 @@
 #include "formats/dotnet/elements.h"
-#include "formats/dotnet/method_hash.h"
+#include "binary/assembly/method_hash.h"
 #include "formats/dotnet/names.h"
 #include "formats/dotnet/payloads.h"
 #include "formats/dotnet/record.h"
@@ -135,12 +135,12 @@ TEST(method_hashes_come_from_names)
 	AUTO(file_fini) struct file text = load("corners-edge32", "txt");
 	uint32_t hash = 0;
 	for (size_t m = 0; m < 12; m++) {
-		assert_true(pgs_dotnet_method_hash(trace.records.at[m].name, &hash));
+		assert_true(pgs_dotnet_method_hash(trace.records.at[m].name, NULL, &hash));
 		assert_int_equal(hash, (uint32_t)text.records.at[m].hash);
 	}
 	const char *const broken[] = { "", "Main", "A[B.F", "A.F[]", "A+.F", "A[B,].F", ".F" };
 	for (size_t i = 0; i < ARRAY_SIZE(broken); i++)
-		assert_false(pgs_dotnet_method_hash(broken[i], &hash));
+		assert_false(pgs_dotnet_method_hash(broken[i], NULL, &hash));
 }
 
 TEST(names_are_shown_without_assemblies)

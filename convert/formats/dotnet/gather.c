@@ -1,6 +1,6 @@
 #include "formats/dotnet/gather.h"
 
-#include "formats/dotnet/method_hash.h"
+#include "binary/assembly/method_hash.h"
 
 /* The hashed method that a name means. */
 struct alias {
@@ -159,7 +159,7 @@ static struct pgs_err *find_twin(struct gathering *gathering, const struct pgs_f
 	TRY_ALLOC(like.name && like.signature);
 	if (name[length]) {
 		uint32_t method_hash;
-		if (!pgs_dotnet_method_hash(name, &method_hash))
+		if (!pgs_dotnet_method_hash(name, NULL, &method_hash))
 			return NULL;
 		like.method_hash = method_hash;
 	}

@@ -1,5 +1,5 @@
 /* Checked against .NET 10.0. */
-#include "formats/dotnet/method_hash.h"
+#include "binary/assembly/method_hash.h"
 
 #include <string.h>
 
@@ -15,15 +15,19 @@ static uint32_t hash_text(const char *text, size_t length)
 	if (!length)
 		return 0;
 	uint32_t lanes[2] = { 0x6da3b944, 0 };
-	for (size_t i = 0; i < length; i++)
-		lanes[i % 2] = mix(lanes[i % 2], 5, (uint32_t)(int32_t)(int8_t)text[i]);
+	for (size_t i = 0, lane = 0; i < length; i++, lane ^= 1) {
+		i += text[i] == '\\' && i + 1 < length;
+		lanes[lane] = mix(lanes[lane], 5, (uint32_t)(int32_t)(int8_t)text[i]);
+	}
 	return mix(lanes[0], 8, 0) ^ mix(lanes[1], 8, 0);
 }
 
 static size_t part_length(const char *at, const char *end)
 {
-	size_t length = strcspn(at, "+[],");
-	return PGS_MIN(length, (size_t)(end - at));
+	size_t length = 0, most = (size_t)(end - at);
+	while (length < most && !strchr("+[],", at[length]))
+		length += at[length] == '\\' ? 2 : 1;
+	return PGS_MIN(length, most);
 }
 
 static bool hash_type(const char **at, const char *end, unsigned depth, uint32_t *hash);
@@ -68,16 +72,17 @@ size_t pgs_dotnet_uninstantiated_length(const char *name)
 	return length;
 }
 
-bool pgs_dotnet_method_hash(const char *name, uint32_t *out)
+bool pgs_dotnet_method_hash(const char *title, const char *own_name, uint32_t *out)
 {
-	const char *arguments = name + pgs_dotnet_uninstantiated_length(name);
-	const char *dot = memrchr(name, '.', (size_t)(arguments - name));
-	if (!dot)
+	const char *arguments = title + pgs_dotnet_uninstantiated_length(title);
+	size_t length = (size_t)(arguments - title);
+	const char *dot = memrchr(title, '.', length);
+	if (!dot || (own_name && strlen(own_name) >= length))
 		return false;
-	dot -= dot > name && dot[-1] == '.';
+	dot = own_name ? arguments - strlen(own_name) - 1 : dot - (dot > title && dot[-1] == '.');
 	uint32_t owner, own = hash_text(dot + 1, (size_t)(arguments - dot - 1));
 	if (!instantiate(&arguments, strchr(arguments, 0), 0, &own) ||
-	    !hash_type(&name, dot, 0, &owner) || name != dot)
+	    !hash_type(&title, dot, 0, &owner) || title != dot)
 		return false;
 	*out = owner ^ own;
 	return true;
