@@ -27,7 +27,7 @@ struct pgs_il_edge {
 struct pgs_il_graph {
 	PGS_VEC(struct pgs_il_block) blocks; /* by offset */
 	PGS_VEC(struct pgs_il_edge)
-		edges; /* by block; none is repeated, and dead blocks have none */
+	edges; /* by block; none is repeated, and dead blocks have none */
 	PGS_VEC(uint32_t) tree; /* indexes of the edges that are not counted, parents first */
 	uint32_t size, entry_key;
 };

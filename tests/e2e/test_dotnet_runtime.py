@@ -146,3 +146,20 @@ def test_the_jit_reads_the_intended_likelihoods(tmp_path):
         assert abs(true[guesses[0][0]] - max(true.values())) < 1
         if len(tallies(one)) <= 64:
             assert all(abs(dict(guesses).get(name, 0) - share) < 1 for name, share in true.items())
+
+
+def edges_by_hashes(profile):
+    return {one.hashes: {(e.offset, e.other): e.values for e in one.elements if e.kind == EDGE32}
+            for one in parse(profile.read_text()) if one.name.startswith("Demo.")}
+
+
+def test_a_trace_gets_hashes_and_edges_from_its_assembly(recorded, tmp_path):
+    assert edges_by_hashes(write(tmp_path, recorded[1])) == edges_by_hashes(recorded[0])
+
+
+def test_block_counts_become_the_edges_of_the_jit(shapes, recorded, tmp_path):
+    blocks = save(tmp_path / "blocks.txt", contrary(recorded, "Branchy", *(
+        (BLOCK32, offset, 0, [count]) for offset, count in {0: 10, 6: 1, 20: 9, 32: 10}.items())))
+    profile = write(tmp_path, blocks, options=[f"--assembly={shapes}"])
+    assert list(edges_by_hashes(profile).values()) == [{(20, 32): [9], (32, 0): [10]}]
+    assert "fgCalledCount is 10 " in compile_with(shapes, profile)["Branchy"]

@@ -1,5 +1,6 @@
 /* Files the counts of .NET methods by IL offset. */
 #include "analysis/compare/ledger.h"
+#include "analysis/il_complete.h"
 
 #include <string.h>
 
@@ -53,6 +54,16 @@ static struct pgs_err *add_method(struct pgs_ledger *ledger, const struct pgs_fu
 	return NULL;
 }
 
+static struct pgs_err *add_completed(struct pgs_ledger *ledger, struct pgs_assemblies *assemblies,
+				     const struct pgs_function *method)
+{
+	struct pgs_function completed;
+	struct pgs_err *err = pgs_il_complete(assemblies, method, PGS_IL_ALL_COUNTS, &completed);
+	err = err ?: add_method(ledger, completed.key.module ? &completed : method);
+	pgs_table_fini(&completed.elements);
+	return err;
+}
+
 static bool has_changed(const struct pgs_ledger_function *method)
 {
 	const uint64_t *hash = method->hash;
@@ -87,12 +98,16 @@ struct pgs_err *pgs_ledger_fill_il(struct pgs_ledger *ledger,
 {
 	const char *name = pgs_setting(ledger->ctx, "module") ?: PGS_COMPARE_ALL_MODULES;
 	bool all = strcmp(name, PGS_COMPARE_ALL_MODULES) == 0;
+	AUTO(pgs_assemblies_fini) struct pgs_assemblies assemblies = { 0 };
+	TRY(pgs_assemblies_init(&assemblies, ledger->ctx));
+	for (enum pgs_side side = 0; side < PGS_SIDE_NR; side++)
+		pgs_il_open_modules(&assemblies, modules[side].at[0]->profile);
 	for (ledger->side = 0; ledger->side < PGS_SIDE_NR; ledger->side++) {
 		pgs_vec_each(module, &modules[ledger->side]) {
 			if (!all && *(*module)->name && strcmp((*module)->name, name) != 0)
 				continue;
 			pgs_vec_each(method, &(*module)->functions)
-				TRY(add_method(ledger, *method));
+				TRY(add_completed(ledger, &assemblies, *method));
 		}
 	}
 	TRY(pgs_ledger_close(ledger));

@@ -1,5 +1,7 @@
 #include "formats/dotnet/gather.h"
 
+#include "analysis/balance.h"
+#include "analysis/il_complete.h"
 #include "binary/assembly/method_hash.h"
 
 /* The hashed method that a name means. */
@@ -23,6 +25,9 @@ struct joined {
 
 struct gathering {
 	PGS_VEC(const struct pgs_function *) hashed, unhashed;
+	PGS_VEC(struct pgs_function *) completed; /* in the scratch pool */
+	struct pgs_assemblies assemblies;
+	struct pgs_balance balance;
 	struct pgs_profile *scratch;
 	struct pgs_table joined, aliases;
 };
@@ -31,9 +36,30 @@ static void gathering_fini(struct gathering *gathering)
 {
 	pgs_vec_fini(&gathering->hashed);
 	pgs_vec_fini(&gathering->unhashed);
+	pgs_vec_each(method, &gathering->completed)
+		pgs_table_fini(&(*method)->elements);
+	pgs_vec_fini(&gathering->completed);
+	pgs_assemblies_fini(&gathering->assemblies);
 	pgs_profile_free(gathering->scratch);
 	pgs_table_fini(&gathering->joined);
 	pgs_table_fini(&gathering->aliases);
+}
+
+static struct pgs_err *add_method(struct gathering *gathering, const struct pgs_function *method)
+{
+	struct pgs_pool *pool = &gathering->scratch->pool;
+	struct pgs_function *copy = pgs_pool_alloc(pool, sizeof(*copy));
+	TRY_ALLOC(copy && pgs_vec_push(&gathering->completed, copy));
+	TRY(pgs_il_complete(&gathering->assemblies, method, PGS_IL_COUNTED_EDGES, copy));
+	if (copy->key.module)
+		method = copy;
+	pgs_table_each(const struct pgs_element, element, &method->elements) {
+		if (element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_EDGE)
+			gathering->balance.total[element->layer] += (double)element->weight;
+	}
+	TRY_ALLOC(method->key.hash ? pgs_vec_push(&gathering->hashed, method) :
+				     pgs_vec_push(&gathering->unhashed, method));
+	return NULL;
 }
 
 static struct pgs_err *find_methods(struct gathering *gathering, const struct pgs_profile *profile)
@@ -42,9 +68,7 @@ static struct pgs_err *find_methods(struct gathering *gathering, const struct pg
 		if ((*module)->space != PGS_SPACE_IL)
 			continue;
 		pgs_vec_each(method, &(*module)->functions)
-			TRY_ALLOC((*method)->key.hash ?
-					  pgs_vec_push(&gathering->hashed, *method) :
-					  pgs_vec_push(&gathering->unhashed, *method));
+			TRY(add_method(gathering, *method));
 	}
 	if (gathering->hashed.n)
 		return NULL;
@@ -54,7 +78,7 @@ static struct pgs_err *find_methods(struct gathering *gathering, const struct pg
 	return pgs_hintf(
 		pgs_errf(PGS_EUNSUPPORTED, "the runtime finds a method by its two hashes, and a "
 					   ".nettrace holds none"),
-		"record as text with DOTNET_WritePGOData=1 DOTNET_PGODataPath=FILE, or add such "
+		"name the assemblies with --assembly, or record as text with DOTNET_WritePGOData=1 DOTNET_PGODataPath=FILE, or add such "
 		"a file of the same build to the inputs");
 }
 
@@ -83,14 +107,21 @@ static struct pgs_err *load_lone_file(const struct gathering *gathering,
 }
 
 /* The sum borrows the method's handles. */
-static struct pgs_err *join(struct joined *joined, const struct pgs_function *method)
+static struct pgs_err *join(const struct pgs_balance *balance, struct joined *joined,
+			    const struct pgs_function *method)
 {
 	bool has_runs = false;
 	pgs_table_each(const struct pgs_element, element, &method->elements) {
-		TRY_ALLOC(pgs_function_add(joined->sum, element));
+		struct pgs_element scaled = *element;
+		bool is_flow = element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_EDGE;
+		if (is_flow || element->kind == PGS_KIND_TYPE || element->kind == PGS_KIND_TARGET)
+			scaled.weight = pgs_balanced(balance, element->layer, element->weight);
+		scaled.count = is_flow ? scaled.weight : scaled.count;
+		scaled.layer = PGS_LAYER_EXACT;
+		TRY_ALLOC(pgs_function_add(joined->sum, &scaled));
 		has_runs |= element->kind == PGS_KIND_NUM_RUNS;
 		if (pgs_dotnet_is_count(element->kind))
-			joined->heat = pgs_sat_add(joined->heat, pgs_element_shown(element));
+			joined->heat = pgs_sat_add(joined->heat, scaled.count);
 	}
 	joined->sum->size = PGS_MAX(joined->sum->size, method->size);
 	joined->sources++;
@@ -104,8 +135,12 @@ static struct pgs_err *join_hashed(struct gathering *gathering)
 		gathering->scratch, &(struct pgs_module){ .space = PGS_SPACE_IL });
 	TRY_ALLOC(module);
 	pgs_vec_each(method, &gathering->hashed) {
+		const char *title = (*method)->key.name;
+		const char *name = pgs_intern_n(&gathering->scratch->pool, title,
+						pgs_dotnet_uninstantiated_length(title));
+		TRY_ALLOC(name);
 		struct pgs_function_key key = { .module = module,
-						.name = (*method)->key.name,
+						.name = name,
 						.signature = (*method)->key.signature,
 						.hash = (*method)->key.hash };
 		struct pgs_function *sum = pgs_profile_function(&key);
@@ -117,7 +152,7 @@ static struct pgs_err *join_hashed(struct gathering *gathering)
 		TRY_ALLOC(joined);
 		joined->first = joined->first ?: *method;
 		joined->sum = sum;
-		TRY(join(joined, *method));
+		TRY(join(&gathering->balance, joined, *method));
 	}
 	return NULL;
 }
@@ -180,14 +215,14 @@ static struct pgs_err *join_unhashed(const struct pgs_context *ctx, struct gathe
 		struct joined *twin = NULL;
 		TRY(find_twin(gathering, *method, &twin));
 		if (twin)
-			TRY(join(twin, *method));
+			TRY(join(&gathering->balance, twin, *method));
 		else
 			pgs_say(ctx, PGS_DETAIL, "no hashes for %s", (*method)->key.name);
 		left_out += !twin;
 	}
 	if (left_out)
 		pgs_say(ctx, PGS_WARNING,
-			"left out %zu of %zu methods from traces: no text input gives their hashes "
+			"left out %zu of %zu methods from traces: no assembly or text input gives their hashes "
 			"(-v names them)",
 			left_out, gathering->unhashed.n);
 	return NULL;
@@ -224,12 +259,15 @@ struct pgs_err *pgs_dotnet_gather(const struct pgs_context *ctx, const struct pg
 				       .joined = PGS_TABLE(struct joined, first),
 				       .aliases = PGS_TABLE(struct alias, joined) };
 	TRY_ALLOC(gathering.scratch);
+	TRY(pgs_assemblies_init(&gathering.assemblies, ctx));
+	pgs_il_open_modules(&gathering.assemblies, profile);
 	TRY(find_methods(&gathering, profile));
 	if (width == PGS_DOTNET_WIDTH_AUTO)
 		TRY(load_lone_file(&gathering, out));
 	if (out->n)
 		return NULL;
 
+	TRY(pgs_balance_layers(ctx, &gathering.balance, UINT64_MAX));
 	TRY(join_hashed(&gathering));
 	TRY(join_unhashed(ctx, &gathering));
 	pgs_table_sort(&gathering.joined, by_hash_and_heat);

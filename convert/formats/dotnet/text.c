@@ -1,7 +1,9 @@
 /* The format's entry, and its writer. Checked against .NET 10.0. */
 #include "formats/dotnet/text.h"
 
+#include "analysis/balance.h"
 #include "base/text.h"
+#include "binary/assembly/assemblies.h"
 #include "formats/dotnet/gather.h"
 #include "formats/dotnet/names.h"
 
@@ -117,6 +119,8 @@ static void advise(const struct pgs_context *ctx, const char *path)
 
 static const struct pgs_option options[] = {
 	{ "count-width", "BITS", "width of .NET counts: auto, 32 or 64 (default: auto)" },
+	PGS_ASSEMBLY_OPTION,
+	PGS_BALANCE_OPTION,
 	{ 0 },
 };
 

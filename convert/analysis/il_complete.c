@@ -1,0 +1,73 @@
+#include "analysis/il_complete.h"
+
+static struct pgs_err *add_all_counts(struct pgs_function *out, const struct pgs_il_graph *graph,
+				      enum pgs_layer layer)
+{
+	pgs_vec_each(block, &graph->blocks) {
+		struct pgs_element element = { .kind = PGS_KIND_BLOCK,
+					       .offset = block->start,
+					       .layer = layer };
+		element.count = element.weight = block->count;
+		TRY_ALLOC(pgs_function_add(out, &element));
+		element.kind = PGS_KIND_EDGE;
+		pgs_il_each_edge(edge, graph, block)
+		{
+			element.other = pgs_il_edge_target(graph, edge);
+			element.count = element.weight = edge->count;
+			TRY_ALLOC(block->edge_count < 2 || pgs_function_add(out, &element));
+		}
+	}
+	return NULL;
+}
+
+/* Blocks and edges in one layer come from different runs, so each kind is completed and added. */
+static struct pgs_err *add_kind(const struct pgs_function *function, struct pgs_il_graph *graph,
+				struct pgs_element like, enum pgs_il_form form,
+				struct pgs_function *out)
+{
+	AUTO_VEC struct pgs_il_sightings seen = { 0 };
+	bool of_edges = like.kind == PGS_KIND_EDGE;
+	pgs_table_each(const struct pgs_element, element, &function->elements) {
+		struct pgs_il_seen one = { element->offset,
+					   of_edges ? element->other : PGS_IL_NO_TARGET,
+					   element->weight };
+		if (element->kind == like.kind && element->layer == like.layer)
+			TRY_ALLOC(pgs_vec_push(&seen, one));
+	}
+	if (!seen.n)
+		return NULL;
+	struct pgs_il_solution solution = { 0 };
+	TRY(of_edges ? pgs_il_solve(graph, &seen, &solution) : pgs_il_infer(graph, &seen));
+	if (solution.misfits)
+		return pgs_errf(PGS_EMISMATCH, "the edges do not fit the IL");
+	return form == PGS_IL_ALL_COUNTS ? add_all_counts(out, graph, like.layer) :
+					   pgs_il_add_counts(out, graph, like.layer, 1);
+}
+
+struct pgs_err *pgs_il_complete(struct pgs_assemblies *assemblies,
+				const struct pgs_function *function, enum pgs_il_form form,
+				struct pgs_function *out)
+{
+	*out = (struct pgs_function){ .elements = PGS_TABLE(struct pgs_element, count) };
+	AUTO(pgs_il_method_fini) struct pgs_il_method method = { 0 };
+	TRY(pgs_il_method_find(assemblies, function, &method));
+	if (!method.definition.assembly)
+		return NULL;
+	out->key = function->key;
+	out->key.hash = function->key.hash ?: pgs_il_hashes(&method, function->key.name);
+	out->size = method.graph.size;
+	pgs_table_each(const struct pgs_element, element, &function->elements) {
+		if (element->kind != PGS_KIND_BLOCK && element->kind != PGS_KIND_EDGE)
+			TRY_ALLOC(pgs_function_add(out, element));
+	}
+	AUTO(pgs_err_freep) struct pgs_err *err = NULL;
+	for (uint64_t layer = 0; !err && layer < PGS_LAYER_NR; layer++) {
+		struct pgs_element edges = { .kind = PGS_KIND_EDGE, .layer = layer };
+		struct pgs_element blocks = { .kind = PGS_KIND_BLOCK, .layer = layer };
+		err = add_kind(function, &method.graph, edges, form, out) ?:
+			      add_kind(function, &method.graph, blocks, form, out);
+	}
+	if (err || !out->key.hash)
+		out->key.module = NULL;
+	return err && pgs_err_code(err) != PGS_EMISMATCH ? TAKE(err) : NULL;
+}
