@@ -8,6 +8,14 @@ first_found = $(firstword $(shell for p in $(1); do command -v $$p || :; done) $
 BPF_CLANG ?= $(call first_found,clang-19 clang-20 clang-18 clang)
 BPFTOOL ?= $(call first_found,/usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool bpftool)
 
+# For another architecture, give its compiler as CC, and the tree of its libraries as SYSROOT.
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+OTHER_ARCH := $(if $(filter aarch64%,$(MACHINE)),x86_64,arm64)
+ifdef SYSROOT
+override CPPFLAGS += --sysroot=$(abspath $(SYSROOT))
+override LDFLAGS += --sysroot=$(abspath $(SYSROOT))
+endif
+
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iconvert -Iuser -Itests -I. -isystem $(BUILD)/gen
 LIBRARY_LIBS := -lZydis -ldw -lelf -ljson-c -lzstd -lz -liberty -lm -pthread
@@ -19,7 +27,7 @@ IN_PARALLEL = -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY_SOURCES := $(call sources_in,convert)
-USER_SOURCES := $(call sources_in,user)
+USER_SOURCES := $(filter-out %_$(OTHER_ARCH).c,$(call sources_in,user))
 BPF_SOURCES := $(call sources_in,bpf)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(BPF_SOURCES))
 TABLES := $(BUILD)/gen/formats.inc $(BUILD)/gen/commands.inc
@@ -56,8 +64,7 @@ $(BUILD)/gen/formats.inc: FORCE
 $(BUILD)/gen/commands.inc: FORCE
 	$(call table,command,$(filter user/cli/%,$(USER_SOURCES)))
 
-MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -idirafter /usr/include/$(MACHINE) \
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -idirafter $(SYSROOT)/usr/include/$(MACHINE) \
 	-DPGS_TARGET_$(firstword $(subst -, ,$(MACHINE))) -fdebug-prefix-map=$(CURDIR)=.
 
 $(BUILD)/gen/%.bpf.o: bpf/%.bpf.c | $(CHECKED)

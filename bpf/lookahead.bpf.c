@@ -4,7 +4,12 @@
 #include "bpf/deliver.h"
 #include "bpf/interpreter.h"
 #include "bpf/shared.h"
-#include "bpf/x86_64.h"
+
+#ifdef PGS_TARGET_aarch64
+#include "bpf/sample_arm64.h"
+#else
+#include "bpf/sample_x86_64.h"
+#endif
 
 #include <linux/bpf_perf_event.h>
 
@@ -90,35 +95,6 @@ PGS_INLINE void time_a_hit(struct pgs_machine *m, __u64 stack_pointer)
 	m->hit_time = m->hit_time ? m->hit_time - m->hit_time / 16 + took_ns : 16 * took_ns;
 }
 
-#define USER64_CS 0x33
-
-#define MXCSR_ROUNDING 0x6000
-
-/* The live modes cannot be read, but the kernel saved them when the thread last left a CPU. */
-PGS_INLINE void doubt_float_modes(struct pgs_machine *m)
-{
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	struct fpu *fpu = bpf_core_field_exists(task->thread.fpu) ?
-				  &task->thread.fpu :
-				  (void *)task + bpf_core_type_size(struct task_struct);
-	struct fpstate *saved = BPF_CORE_READ(fpu, fpstate);
-	__u16 x87 = BPF_CORE_READ(saved, regs.fxsave.cwd);
-	m->unknown[PGS_REG_ROUNDING] = !!(BPF_CORE_READ(saved, regs.fxsave.mxcsr) & MXCSR_ROUNDING);
-	m->unknown[PGS_X86_REG_X87_CONTROL] = x87 && x87 != PGS_X86_X87_CONTROL_AT_START;
-}
-
-/* False for a thread in 32-bit mode. */
-PGS_INLINE int take_registers(struct pgs_machine *m, struct bpf_perf_event_data *ctx)
-{
-	if ((__u16)ctx->regs.cs != USER64_CS)
-		return 0;
-	const __u64 general[] = PGS_X86_GENERAL(&ctx->regs);
-	struct task_struct *task = bpf_get_current_task_btf();
-	pgs_x86_start(m, general, ctx->regs.eflags, task->thread.fsbase);
-	doubt_float_modes(m);
-	return 1;
-}
-
 PGS_INLINE void look_ahead(struct pgs_machine *m, struct bpf_perf_event_data *ctx)
 {
 	m->sample.generation = control.generation;
@@ -137,7 +113,7 @@ PGS_INLINE void look_ahead(struct pgs_machine *m, struct bpf_perf_event_data *ct
 	m->process = published->process;
 	m->sample.layout = published->layout;
 	m->bucket_mask = bucket_mask;
-	time_a_hit(m, ctx->regs.rsp);
+	time_a_hit(m, sampled_stack(ctx));
 	pgs_machine_run(m, m->sample.ip, m->sample.budget);
 }
 
@@ -150,7 +126,7 @@ int lookahead(struct bpf_perf_event_data *ctx)
 	if (!m)
 		return 0;
 	m->sample.time_ns = start_ns;
-	m->sample.ip = ctx->regs.rip;
+	m->sample.ip = sampled_address(ctx);
 	m->sample.pid = (__u32)(pid_tid >> 32);
 	m->sample.tid = (__u32)pid_tid;
 	look_ahead(m, ctx);

@@ -47,6 +47,7 @@ struct pgs_machine {
 	__u32 spilled_count, loaded_unknown;
 	__u64 loaded; /* with loaded_unknown, the result of a slow load */
 	__u64 devices_start, devices_size; /* spans all of the process's devices */
+	__u64 tag_bits; /* the bits of an address's top byte that loads and stores ignore */
 	__u32 event_count, generation;
 	__u64 read_began_ns;
 	__u32 hit_time; /* of reading a cached line, in sixteenths of a nanosecond */

@@ -70,7 +70,7 @@ PGS_INLINE void write_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, 
 PGS_INLINE int fetch_quickly(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut)
 {
 	struct pgs_line_state *state = &AT(m, states, slot);
-	if (pgs_unlikely((address & LINE_MASK) + 7 - cut / 8 > LINE_MASK ||
+	if (pgs_unlikely((address & LINE_MASK) + 7 - cut / 8 > LINE_MASK || address >> 56 ||
 			 address - m->devices_start < m->devices_size ||
 			 ((state->tag & LINE_MASK) == m->stamp && AT(m, marks, slot))))
 		return 0;
@@ -183,9 +183,12 @@ PGS_INLINE int fetch_both_ends(struct pgs_machine *m, __u64 address, __u32 cut, 
 /* Leaves its result in m->loaded and m->loaded_unknown. */
 PGS_OUTLINE int load_slowly(struct pgs_machine *m, __u64 address, __u32 cut)
 {
+	if (!m)
+		return PGS_END_UNREADABLE;
+	address &= ~m->tag_bits;
 	__u32 low_cut;
-	int end = m ? fetch_both_ends(m, address, cut, &low_cut) : PGS_END_UNREADABLE;
-	if (end || !m)
+	int end = fetch_both_ends(m, address, cut, &low_cut);
+	if (end)
 		return end;
 	__u64 unknown, high_unknown = 0;
 	__u64 value = read_at_hand(m, slot_of(address), address, low_cut, &unknown);
@@ -203,9 +206,12 @@ PGS_OUTLINE int load_slowly(struct pgs_machine *m, __u64 address, __u32 cut)
 PGS_OUTLINE int store_slowly(struct pgs_machine *m, __u64 address, __u32 cut, __u64 value,
 			     __u64 unknown)
 {
+	if (!m)
+		return PGS_END_UNREADABLE;
+	address &= ~m->tag_bits;
 	__u32 low_cut;
-	int end = m ? fetch_both_ends(m, address, cut, &low_cut) : PGS_END_UNREADABLE;
-	if (end || !m)
+	int end = fetch_both_ends(m, address, cut, &low_cut);
+	if (end)
 		return end;
 	write_at_hand(m, slot_of(address), address, low_cut, value, unknown);
 	if (low_cut != cut) {

@@ -1,7 +1,7 @@
 /* Counts uprobe hits: how often, which way a branch goes, and what is called on which type. */
 #include "bpf/task.h"
 
-#include "bpf/probe_x86_64.h"
+#include "bpf/probe_machine.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -133,7 +133,7 @@ static __always_inline __u64 value_of(const __u64 *values, __u64 number)
 	return number < PROBE_REGISTERS ? values[number] : 0;
 }
 
-static __always_inline void observe(const struct pt_regs *regs, const struct pgs_probe_site *site,
+static __always_inline void observe(const probed_regs *regs, const struct pgs_probe_site *site,
 				    __u32 pid, __u32 number)
 {
 	const __u64 values[] = PROBE_REGISTER_VALUES(regs);
@@ -158,7 +158,7 @@ static __always_inline void observe(const struct pt_regs *regs, const struct pgs
 }
 
 SEC("uprobe.s")
-int count_hit(struct pt_regs *regs)
+int count_hit(probed_regs *regs)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
 	__u32 pid = (__u32)(cookie >> 32), number = (__u32)cookie;

@@ -4,7 +4,7 @@
  */
 #include "bpf/task.h"
 
-#include "bpf/probe_x86_64.h"
+#include "bpf/probe_machine.h"
 
 #include <linux/bpf_perf_event.h>
 

@@ -2,6 +2,7 @@
 
 static const struct pgs_decoder *const decoders[PGS_ARCH_NR] = {
 	[PGS_ARCH_X86_64] = &pgs_decoder_x86_64,
+	[PGS_ARCH_ARM64] = &pgs_decoder_arm64,
 };
 
 static const struct pgs_decoder *decoder_for(enum pgs_arch arch, const struct pgs_cursor *code)

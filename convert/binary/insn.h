@@ -44,4 +44,4 @@ struct pgs_decoder {
 			 uint64_t *constant);
 };
 
-extern const struct pgs_decoder pgs_decoder_x86_64;
+extern const struct pgs_decoder pgs_decoder_x86_64, pgs_decoder_arm64;

@@ -6,6 +6,7 @@
  */
 #include "unit/unit.h"
 
+#ifdef __x86_64__
 #include "base/fd.h"
 #include "bpf/shared.h"
 #include "bpf/x86_64.h"
@@ -254,3 +255,10 @@ int main(void)
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
+#else
+int main(void)
+{
+	print_message("skipped: this needs an x86-64 CPU\n");
+	return 0;
+}
+#endif
