@@ -65,6 +65,13 @@ PGS_INLINE __u64 move_bits(__u64 x, __u64 mask, __u64 deposits)
 	return result;
 }
 
+PGS_INLINE __u64 mirror_each_byte(__u64 x)
+{
+	x = (x & 0x5555555555555555ULL) << 1 | (x >> 1 & 0x5555555555555555ULL);
+	x = (x & 0x3333333333333333ULL) << 2 | (x >> 2 & 0x3333333333333333ULL);
+	return (x & 0x0f0f0f0f0f0f0f0fULL) << 4 | (x >> 4 & 0x0f0f0f0f0f0f0f0fULL);
+}
+
 PGS_INLINE __u64 crc_steps(__u64 x, __u32 polynomial, __u32 cut)
 {
 	PGS_ROLLED
@@ -98,8 +105,9 @@ PGS_OUTLINE int run_integer(struct pgs_machine *m, const struct pgs_uop *uop)
 		result = op == PGS_OP_LEADING_ZEROS ? 64 - cut - bit_length(x) :
 						      count_ones(cut_to(~x & (x - 1), cut));
 		flags = (__u32)(is_nonzero(x) ^ 1) * PGS_FLAG_C;
-	} else if (op == PGS_OP_SWAP_BYTES) {
-		result = __builtin_bswap64(x) >> cut;
+	} else if (op <= PGS_OP_REVERSE_BITS) {
+		result =
+			__builtin_bswap64(op == PGS_OP_SWAP_BYTES ? x : mirror_each_byte(x)) >> cut;
 	} else if (op <= PGS_OP_GATHER_BITS) {
 		result = move_bits(x, y, op == PGS_OP_DEPOSIT_BITS);
 	} else if (op == PGS_OP_CRC) {

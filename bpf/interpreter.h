@@ -112,8 +112,9 @@ PGS_INLINE void run_with_flags(struct pgs_machine *m, const struct pgs_uop *uop,
 		carry = overflow ^ x ^ y ^ result;
 	}
 	set_reg(m, uop->dst, result >> uop->cut, unknown);
+	__u32 flags = sign_and_zero(result);
 	update_flags(m, uop,
-		     sign_and_zero(result) |
+		     flags | (flags & PGS_FLAG_Z) * (PGS_FLAG_P / PGS_FLAG_Z) |
 			     (__u32)((carry >> 63) * PGS_FLAG_C | (overflow >> 63) * PGS_FLAG_V),
 		     (__u32)unknown);
 }

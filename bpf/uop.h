@@ -27,7 +27,7 @@ enum pgs_reg {
 	PGS_REG_NR = 256,
 };
 
-/* Each flag is known or unknown by itself. Arithmetic computes all but P. */
+/* Each flag is known or unknown by itself. Arithmetic gives P as a copy of Z. */
 enum pgs_flag {
 	PGS_FLAG_C = 1, /* carry out of an addition, borrow out of a subtraction */
 	PGS_FLAG_V = 2,
@@ -101,6 +101,7 @@ enum pgs_op {
 	PGS_OP_LEADING_ZEROS, /* these two give C when x is 0 */
 	PGS_OP_TRAILING_ZEROS,
 	PGS_OP_SWAP_BYTES,
+	PGS_OP_REVERSE_BITS,
 	PGS_OP_DEPOSIT_BITS, /* the low bits of x, spread to where y has ones */
 	PGS_OP_GATHER_BITS, /* the reverse */
 	PGS_OP_CRC, /* x, after as many steps as the width, with the reflected polynomial y */

@@ -22,7 +22,9 @@ struct start {
 
 pgs_lifter *pgs_lifter_for(enum pgs_arch arch)
 {
-	return arch == PGS_ARCH_X86_64 ? pgs_lift_x86_64 : NULL;
+	return arch == PGS_ARCH_X86_64 ? pgs_lift_x86_64 :
+	       arch == PGS_ARCH_ARM64  ? pgs_lift_arm64 :
+					 NULL;
 }
 
 struct pgs_err *pgs_code_table_init(struct pgs_code_table *table, struct pgs_uop_page *pages,

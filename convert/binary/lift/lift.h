@@ -25,4 +25,4 @@ struct pgs_lifted {
  */
 typedef bool pgs_lifter(struct pgs_cursor *code, uint32_t offset, struct pgs_lifted *out);
 
-pgs_lifter pgs_lift_x86_64;
+pgs_lifter pgs_lift_x86_64, pgs_lift_arm64;
