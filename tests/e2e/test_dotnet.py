@@ -93,11 +93,11 @@ def test_a_sum_past_64_bits_saturates_and_warns(tmp_path):
 
 @pytest.mark.parametrize("hot_counts, cold_counts, expected", [
     ([(BLOCK32, 0, 0, [1]), (BLOCK32, 8, 0, [900])], [(BLOCK32, 8, 0, [100])], {A: 90, B: 10}),
-    ([(EDGE32, 4, 0, [900])], [(EDGE32, 4, 0, [100])], {A: 90, B: 10}),
+    ([(EDGE32, 9, 0, [900])], [(EDGE32, 9, 0, [100])], {A: 90, B: 10}),
     ([(BLOCK32, 8, 0, [900])], [], {A: 32, B: 32}),
     # The site may be in a block between the two exits, which no edge names.
     ([(EDGE32, 4, 0, [900]), (EDGE32, 30, 0, [5])], [(EDGE32, 4, 0, [100])], {A: 32, B: 32}),
-], ids=["blocks", "last-exit", "one-unknown", "hidden-block"])
+], ids=["blocks", "start-of-exit", "one-unknown", "hidden-block"])
 def test_tables_are_weighted_when_every_block_count_is_known(merged, hot_counts, cold_counts,
                                                              expected):
     [result] = merged(method(*hot_counts, *histogram(10, {A: 32})),

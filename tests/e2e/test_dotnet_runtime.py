@@ -163,3 +163,11 @@ def test_block_counts_become_the_edges_of_the_jit(shapes, recorded, tmp_path):
     profile = write(tmp_path, blocks, options=[f"--assembly={shapes}"])
     assert list(edges_by_hashes(profile).values()) == [{(20, 32): [9], (32, 0): [10]}]
     assert "fgCalledCount is 10 " in compile_with(shapes, profile)["Branchy"]
+
+
+def test_the_il_tells_how_many_calls_a_table_stands_for(shapes, recorded, tmp_path):
+    runs = [save(tmp_path / f"{calls}.txt", contrary(
+        recorded, "Inner", (EDGE32, 5, 0, [70]), (EDGE32, 9, 0, [calls]),
+        *histogram(3, {name: 32}))) for name, calls in [("A, App", 830), ("B, App", 30)]]
+    [merged] = parse(write(tmp_path, f"--assembly={shapes}", *runs).read_text())
+    assert tallies(merged) == {"A, App": 90, "B, App": 10}

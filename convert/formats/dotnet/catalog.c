@@ -1,6 +1,7 @@
 /* The layouts are those of .NET 10.0. Later versions of an event only add fields at its end. */
 #include "formats/dotnet/catalog.h"
 
+#include "binary/assembly/spelling.h"
 #include "formats/dotnet/names.h"
 
 enum {
@@ -210,6 +211,31 @@ struct pgs_err *pgs_dotnet_catalog_settle(struct pgs_dotnet_catalog *catalog)
 		struct definition *definition = pgs_table_put(&catalog->definitions, &like);
 		TRY_ALLOC(definition);
 		definition->name = method->owner;
+	}
+	return NULL;
+}
+
+struct pgs_err *pgs_dotnet_catalog_consult(struct pgs_dotnet_catalog *catalog,
+					   struct pgs_assemblies *assemblies)
+{
+	pgs_table_each(const struct type, type, &catalog->types) {
+		struct pgs_dotnet_known_module module =
+			pgs_dotnet_catalog_module(catalog, type->module_id);
+		if (!module.assembly || type->flags & TYPE_IS_ARRAY)
+			continue;
+		const char *name = pgs_intern_n(&catalog->pool, module.assembly,
+						strcspn(module.assembly, ","));
+		TRY_ALLOC(name);
+		const struct pgs_assembly *assembly =
+			pgs_assemblies_find(assemblies, name, module.path);
+		AUTO(pgs_buf_fini) struct pgs_buf full = { 0 };
+		if (!assembly || !pgs_spell_definition(assembly, type->token, &full) ||
+		    !completes(pgs_buf_text(&full), type->name))
+			continue;
+		struct definition like = { .module_id = type->module_id, .token = type->token };
+		struct definition *definition = pgs_table_put(&catalog->definitions, &like);
+		TRY_ALLOC(definition &&
+			  (definition->name = pgs_intern(&catalog->pool, pgs_buf_text(&full))));
 	}
 	return NULL;
 }

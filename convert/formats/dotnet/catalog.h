@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "binary/assembly/assemblies.h"
 #include "formats/dotnet/container.h"
 
 struct pgs_dotnet_catalog {
@@ -37,6 +38,9 @@ MUST_CHECK struct pgs_err *pgs_dotnet_catalog_name_method(
 	struct pgs_cursor *names);
 /* Completes the names of nested types. Call it after a batch of events, before asking for names. */
 MUST_CHECK struct pgs_err *pgs_dotnet_catalog_settle(struct pgs_dotnet_catalog *catalog);
+/* Completes the rest from the modules' files, where those are found. */
+MUST_CHECK struct pgs_err *pgs_dotnet_catalog_consult(struct pgs_dotnet_catalog *catalog,
+						      struct pgs_assemblies *assemblies);
 
 const struct pgs_dotnet_known_method *pgs_dotnet_catalog_method(
 	const struct pgs_dotnet_catalog *catalog, uint64_t id);

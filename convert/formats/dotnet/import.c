@@ -1,5 +1,6 @@
 #include "formats/dotnet/import.h"
 
+#include "analysis/il_method.h"
 #include "formats/dotnet/kinds.h"
 #include "formats/dotnet/names.h"
 
@@ -19,6 +20,7 @@ struct lifting {
 	struct pgs_function *method;
 	const struct pgs_raw_list *raw;
 	struct pgs_table blocks; /* sorted */
+	struct pgs_il_method il;
 	bool has_block_counts;
 };
 
@@ -39,6 +41,7 @@ void pgs_dotnet_import_fini(struct pgs_dotnet_import *import)
 	pgs_table_each(struct stored, entry, &import->stored)
 		pgs_buf_fini(&entry->verbatim);
 	pgs_table_fini(&import->stored);
+	pgs_assemblies_fini(&import->assemblies);
 }
 
 static int by_start(const void *a, const void *b)
@@ -74,14 +77,41 @@ static struct pgs_err *find_blocks(struct lifting *lifting)
 	return NULL;
 }
 
+/* Leaves the graph empty unless the IL is at hand, and the edges fit it. */
+static struct pgs_err *solve_edges(struct pgs_assemblies *assemblies, struct lifting *lifting)
+{
+	const struct pgs_raw_list *raw = lifting->raw;
+	AUTO_VEC struct pgs_il_sightings edges = { 0 };
+	bool has_tables = false;
+	pgs_vec_each(element, &raw->elements) {
+		has_tables |= pgs_holds_handles(element->kind) || element->kind == PGS_DOTNET_VALUE;
+		if (pgs_dotnet_widened(element->kind) == PGS_KIND_EDGE)
+			TRY_ALLOC(pgs_vec_push(
+				&edges,
+				(struct pgs_il_seen){ element->il_offset, element->other,
+						      raw->values.at[element->first].number }));
+	}
+	if (!edges.n || !has_tables)
+		return NULL;
+	struct pgs_il_solution solution = { 0 };
+	TRY(pgs_il_method_find(assemblies, lifting->method, &lifting->il));
+	if (lifting->il.definition.assembly)
+		TRY(pgs_il_solve(&lifting->il.graph, &edges, &solution));
+	if (solution.misfits)
+		pgs_il_method_fini(&lifting->il);
+	return NULL;
+}
+
 /*
  * How often the block that holds a site ran, or 0 if that is not known. Edge profiles omit a
- * spanning tree, and with it whole blocks, so without the IL they give only the count of a
- * returning block. A site is taken to be in one if no other block can start between them, or if
- * none is known to follow.
+ * spanning tree, and with it whole blocks, so without the IL they give only the count at the start
+ * of a returning block.
  */
 static uint64_t block_count_at(const struct lifting *lifting, uint32_t site)
 {
+	const struct pgs_il_block *solved = pgs_il_block_at(&lifting->il.graph, site);
+	if (solved)
+		return solved->count;
 	const struct block *blocks = lifting->blocks.entries;
 	size_t up_to = pgs_count_up_to(blocks, lifting->blocks.n, sizeof(*blocks),
 				       offsetof(struct block, start), site);
@@ -89,7 +119,7 @@ static uint64_t block_count_at(const struct lifting *lifting, uint32_t site)
 		return 0;
 	const struct block *block = &blocks[up_to - 1];
 	bool returns = block->edges_out == 1 && block->exits == 1;
-	bool holds_site = site - block->start <= 1 || up_to == lifting->blocks.n;
+	bool holds_site = site - block->start <= 1;
 	return lifting->has_block_counts || (returns && holds_site) ? block->count : 0;
 }
 
@@ -236,11 +266,12 @@ static struct pgs_err *add_element(const struct lifting *lifting,
 	}
 }
 
-static struct pgs_err *add_elements(struct lifting *lifting)
+static struct pgs_err *add_elements(struct pgs_assemblies *assemblies, struct lifting *lifting)
 {
 	pgs_vec_each(element, &lifting->raw->elements)
 		TRY(pgs_dotnet_check_header(element));
 	TRY(find_blocks(lifting));
+	TRY(solve_edges(assemblies, lifting));
 	pgs_vec_each(element, &lifting->raw->elements)
 		TRY(add_element(lifting, element));
 	return NULL;
@@ -263,7 +294,8 @@ struct pgs_err *pgs_dotnet_import_method(struct pgs_dotnet_import *import,
 	struct lifting lifting = { .method = method,
 				   .raw = &record->raw,
 				   .blocks = PGS_TABLE(struct block, count) };
-	struct pgs_err *err = add_elements(&lifting);
+	struct pgs_err *err = add_elements(&import->assemblies, &lifting);
+	pgs_il_method_fini(&lifting.il);
 	pgs_table_fini(&lifting.blocks);
 	TRY(err);
 

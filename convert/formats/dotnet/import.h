@@ -1,12 +1,14 @@
 /* From .NET's own elements to the schema. */
 #pragma once
 
+#include "binary/assembly/assemblies.h"
 #include "formats/dotnet/record.h"
 
 /* Takes the methods of one file, in its order. */
 struct pgs_dotnet_import {
 	struct pgs_profile *profile;
 	struct pgs_table stored;
+	struct pgs_assemblies assemblies; /* the caller initialises it */
 	uint64_t methods;
 };
 

@@ -94,6 +94,8 @@ static struct pgs_err *read_trace(const struct pgs_context *ctx, struct pgs_inpu
 	struct reader reader = { .import = pgs_dotnet_import_into(profile),
 				 .resolved = PGS_TABLE(struct resolved, handle) };
 	TRY(pgs_dotnet_payloads_read(in, &reader.payloads));
+	TRY(pgs_assemblies_init(&reader.import.assemblies, ctx));
+	TRY(pgs_dotnet_catalog_consult(&reader.payloads.catalog, &reader.import.assemblies));
 	pgs_vec_each(payload, &reader.payloads.methods) {
 		const struct pgs_dotnet_known_method *method =
 			pgs_dotnet_catalog_method(&reader.payloads.catalog, payload->method_id);

@@ -193,9 +193,9 @@ static struct pgs_err *read_methods(struct reader *reader)
 struct pgs_err *pgs_dotnet_text_read(const struct pgs_context *ctx, struct pgs_input *in,
 				     struct pgs_profile *profile)
 {
-	(void)ctx;
 	AUTO(reader_fini)
 	struct reader reader = { .in = in, .import = pgs_dotnet_import_into(profile) };
+	TRY(pgs_assemblies_init(&reader.import.assemblies, ctx));
 	struct pgs_err *err = read_methods(&reader);
 	TRY(pgs_wrapf(err, "line %llu", (unsigned long long)pgs_input_line_number(in)));
 	return pgs_dotnet_import_finish(&reader.import, "source.dotnet");
