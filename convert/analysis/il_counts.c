@@ -57,10 +57,6 @@ struct pgs_err *pgs_il_solve(struct pgs_il_graph *graph, const struct pgs_il_sig
 		struct pgs_il_block *from = &graph->blocks.at[edge->from],
 				    *to = &graph->blocks.at[edge->to];
 		uint64_t count = PGS_MAX(to->count, inflow[edge->to]);
-		if (to->edge_count && count - to->count > out->shortfall) {
-			out->shortfall = count - to->count;
-			out->shortfall_offset = to->start;
-		}
 		to->count = count;
 		edge->count = count - inflow[edge->to];
 		from->count = pgs_sat_add(from->count, edge->count);

@@ -19,10 +19,10 @@ struct pgs_il_sightings {
 
 /*
  * From the edges that the JIT counts, of which a missing one is 0. `misfits` is how many of them
- * are not among those. `shortfall` is the most by which more flow entered a block than left it.
+ * are not among those.
  */
 struct pgs_il_solution {
-	uint64_t misfits, shortfall, shortfall_offset;
+	uint64_t misfits;
 };
 
 MUST_CHECK struct pgs_err *pgs_il_solve(struct pgs_il_graph *graph,
