@@ -17,9 +17,12 @@ typedef __u64 aliased_word __attribute__((may_alias));
 typedef __u64 aliased_word __attribute__((aligned(1), may_alias));
 #endif
 
-PGS_INLINE aliased_word *word_at(struct pgs_machine *m, __u64 byte)
+PGS_INLINE aliased_word *word_at(struct pgs_machine *m, __u64 slot, __u64 within)
 {
-	char *shifted = (char *)m + byte;
+	char *shifted = (char *)m + slot * PGS_LINE_BYTES;
+	/* Or else the compiler joins the two with an OR, whose bounds older verifiers lose. */
+	pgs_fresh(shifted);
+	shifted += within;
 	pgs_fresh(shifted);
 	return (aliased_word *)(shifted + __builtin_offsetof(struct pgs_machine, lines));
 }
@@ -46,14 +49,14 @@ PGS_INLINE __u64 read_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, 
 {
 	__u64 within = address & LINE_MASK;
 	*unknown = AT(m, states, slot).unknown >> within & 0xffULL >> cut / 8;
-	return *word_at(m, slot * PGS_LINE_BYTES + within);
+	return *word_at(m, slot, within);
 }
 
 PGS_INLINE void write_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut,
 			      __u64 value, __u64 unknown)
 {
 	__u64 within = address & LINE_MASK;
-	aliased_word *word = word_at(m, slot * PGS_LINE_BYTES + within);
+	aliased_word *word = word_at(m, slot, within);
 	*word ^= (*word ^ value) & ~0ULL >> cut;
 	struct pgs_line_state *state = &AT(m, states, slot);
 	if (pgs_unlikely(unknown | state->unknown)) {
