@@ -9,11 +9,20 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+/* A sampled program chooses its own headers, and must not stall the collector with them. */
+#define MAX_PROGRAM_HEADERS 4096
+#define MAX_NOTE_BYTES (64U << 10)
+#define MAX_DYNAMIC_BYTES (1U << 20)
+#define MAX_HASHED_BYTES ((size_t)1 << 30)
+
 static void read_build_id(struct pgs_binary *binary, uint64_t file_off, uint64_t size,
 			  uint64_t align)
 {
-	Elf_Data *notes = elf_getdata_rawchunk(binary->elf, (int64_t)file_off, size,
-					       align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	if (binary->build_id.size)
+		return;
+	Elf_Data *notes =
+		elf_getdata_rawchunk(binary->elf, (int64_t)file_off, PGS_MIN(size, MAX_NOTE_BYTES),
+				     align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 	GElf_Nhdr note;
 	size_t name_off, id_off;
 	for (size_t off = 0;
@@ -32,8 +41,9 @@ static void read_build_id_section(struct pgs_binary *binary)
 {
 	GElf_Shdr header;
 	const char *name;
+	size_t tried = 0;
 	for (Elf_Scn *s = NULL; (s = pgs_binary_next_section(binary, s, &header, &name));) {
-		if (header.sh_type == SHT_NOTE)
+		if (header.sh_type == SHT_NOTE && tried++ < MAX_PROGRAM_HEADERS)
 			read_build_id(binary, header.sh_offset, header.sh_size,
 				      header.sh_addralign);
 	}
@@ -43,10 +53,13 @@ static void read_build_id_section(struct pgs_binary *binary)
 static void hash_code(struct pgs_binary *binary)
 {
 	uint64_t state[2] = { 0 };
+	size_t allowed = MAX_HASHED_BYTES;
 	pgs_vec_each(segment, &binary->segments) {
 		uint64_t skipped = segment->file_off ? 0 : sizeof(Elf64_Ehdr);
 		struct pgs_cursor code = pgs_binary_bytes(binary, segment->vaddr + skipped);
-		state[1] = segment->executable ? pgs_hash(code.data, code.size) : segment->vaddr;
+		size_t size = segment->executable ? PGS_MIN(code.size, allowed) : 0;
+		allowed -= size;
+		state[1] = segment->executable ? pgs_hash(code.data, size) : segment->vaddr;
 		state[0] = pgs_hash(state, sizeof(state));
 	}
 	pgs_putf(&binary->build_id, PGS_CONTENT_ID_PREFIX "%016" PRIx64, state[0]);
@@ -55,8 +68,9 @@ static void hash_code(struct pgs_binary *binary)
 /* The C library has an interpreter too, and a static PIE has none. */
 static bool is_main_program(struct pgs_binary *binary, const GElf_Phdr *dynamic, bool interpreted)
 {
-	Elf_Data *entries = elf_getdata_rawchunk(binary->elf, (int64_t)dynamic->p_offset,
-						 dynamic->p_filesz, ELF_T_DYN);
+	Elf_Data *entries =
+		elf_getdata_rawchunk(binary->elf, (int64_t)dynamic->p_offset,
+				     PGS_MIN(dynamic->p_filesz, MAX_DYNAMIC_BYTES), ELF_T_DYN);
 	GElf_Dyn entry;
 	for (int i = 0; entries && gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++) {
 		if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE))
@@ -81,6 +95,9 @@ static struct pgs_err *read_headers(struct pgs_binary *binary)
 		return pgs_errf(PGS_EFORMAT, "not an ELF file");
 	if (file.e_type != ET_EXEC && file.e_type != ET_DYN)
 		return pgs_errf(PGS_EFORMAT, "not an executable or a shared library");
+	if (count > MAX_PROGRAM_HEADERS)
+		return pgs_errf(PGS_ELIMIT, "it has more than %d program headers",
+				MAX_PROGRAM_HEADERS);
 	if (file.e_ident[EI_CLASS] == ELFCLASS64 && file.e_ident[EI_DATA] == ELFDATA2LSB)
 		binary->arch = file.e_machine == EM_X86_64  ? PGS_ARCH_X86_64 :
 			       file.e_machine == EM_AARCH64 ? PGS_ARCH_ARM64 :

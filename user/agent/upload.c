@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ static _Noreturn void run_command(const struct pgs_context *ctx, char *const arg
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
 	setpgid(0, 0);
+	setpriority(PRIO_PROCESS, 0, 0);
 	int empty = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	if (!privilege_keep_only(0) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && empty >= 0 &&
 	    dup2(empty, STDIN_FILENO) >= 0)

@@ -7,9 +7,10 @@
 #include "cli/terminal.h"
 #include "collect/child.h"
 #include "collect/clock.h"
+#include "collect/privilege.h"
 #include "formats/format.h"
 
-enum { KEY_DURATION = 0x100 };
+enum { KEY_DURATION = 0x100, KEY_AS_CALLER };
 
 struct request {
 	struct collect_options sampling;
@@ -17,6 +18,8 @@ struct request {
 	char **command;
 	struct targets targets;
 	uint64_t duration_ns;
+	struct caller caller;
+	bool under_sudo, as_caller;
 };
 
 static const struct argp_option options[] = {
@@ -24,6 +27,8 @@ static const struct argp_option options[] = {
 	  0 },
 	{ "duration", KEY_DURATION, "SECONDS", 0,
 	  "stop after this long, and end COMMAND (default: until it ends, or Ctrl-C)", 0 },
+	{ "as-caller", KEY_AS_CALLER, NULL, 0,
+	  "under sudo, run COMMAND as the calling user and not as root", 0 },
 	{ 0 },
 };
 
@@ -42,6 +47,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		request->duration_ns =
 			1 + (uint64_t)(cli_decimal(state, "--duration", arg, 1e9) * 1e9);
 		return 0;
+	case KEY_AS_CALLER:
+		request->as_caller = true;
+		return 0;
 	case ARGP_KEY_ARG:
 		request->command = &state->argv[state->next - 1];
 		state->next = state->argc;
@@ -51,6 +59,11 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 			cli_usage_error(
 				state,
 				"give either a command after --, or one of -p, --cgroup and -a");
+		if (request->as_caller && !request->command)
+			cli_usage_error(state, "--as-caller needs a command after --");
+		if (request->as_caller && !request->under_sudo && !geteuid())
+			cli_usage_error(state,
+					"--as-caller finds no user in SUDO_UID and SUDO_GID");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -112,8 +125,33 @@ static struct pgs_err *save(const struct pgs_context *ctx, const struct request 
 				 request->output),
 			"record while the program is busy, for longer, or with a higher -F");
 	TRY(pgs_profile_save(ctx, profile, pgs_format_named("pgs"), request->output));
+	AUTO(pgs_err_freep)
+	struct pgs_err *err = request->under_sudo && strcmp(request->output, "-") != 0 ?
+				      caller_give(&request->caller, request->output) :
+				      NULL;
+	if (err)
+		pgs_say(ctx, PGS_WARNING, "%s", pgs_err_message(err));
 	say_next_step(ctx, request->output);
 	return NULL;
+}
+
+static struct pgs_err *start_command(const struct pgs_context *ctx, const struct request *request,
+				     struct child *child)
+{
+	if (request->under_sudo && request->as_caller)
+		child->user = &request->caller;
+	else if (request->under_sudo)
+		pgs_say(ctx, PGS_NOTE, "the command runs as root; --as-caller runs it as you");
+	return child_start(child, request->command, strcmp(request->output, "-") == 0);
+}
+
+/* Probes go in for as long as the recording lasts, and that can take CAP_SYS_ADMIN. */
+static struct pgs_err *drop_privilege(const struct request *request, const struct sampler *sampler)
+{
+	uint64_t probing =
+		sampler->plants_probes || request->sampling.coverage ? CAPABILITY(SYS_ADMIN) : 0;
+	uint64_t saving = CAPABILITY(DAC_OVERRIDE) | CAPABILITY(FOWNER) | CAPABILITY(CHOWN);
+	return privilege_keep_for_sampling(probing | saving | CAPABILITY(KILL));
 }
 
 static struct pgs_err *record(const struct pgs_context *ctx, const struct request *request,
@@ -121,7 +159,7 @@ static struct pgs_err *record(const struct pgs_context *ctx, const struct reques
 {
 	TRY(cli_check_output(request->output, true));
 	if (request->command)
-		TRY(child_start(child, request->command, strcmp(request->output, "-") == 0));
+		TRY(start_command(ctx, request, child));
 	AUTO_CLOSE int signals = -1;
 	TRY(catch_signals(&signals));
 	AUTO(recording_freep) struct recording *recording = NULL;
@@ -136,6 +174,7 @@ static struct pgs_err *record(const struct pgs_context *ctx, const struct reques
 			"each probe hit costs a microsecond or more, counted or not, so probed code can run hundreds of times slower; --functions and --duty-cycle limit that");
 
 	TRY(begin(ctx, request, recording, child));
+	TRY(drop_privilege(request, sampler));
 	TRY(sample(ctx, request, recording, child, signals, cut_short));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(recording_take(recording, &profile));
@@ -147,6 +186,7 @@ static struct pgs_err *record(const struct pgs_context *ctx, const struct reques
 static int run(struct pgs_context *ctx, int argc, char **argv)
 {
 	struct request request = { .output = "profile.pgs" };
+	request.under_sudo = caller_find(&request.caller);
 	cli_parse(ctx, &argp, CLI_STOP_AT_ARGUMENT, argc, argv, &request);
 	AUTO(child_fini) struct child child = CHILD_INIT;
 	bool cut_short = false;

@@ -30,13 +30,14 @@ char *find_program(const char *name)
 	return NULL;
 }
 
-static _Noreturn void run_when_released(int gate, const char *program, char *const argv[],
+static _Noreturn void run_when_released(int gate, const struct child *child, char *const argv[],
 					bool spare_stdout)
 {
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
-		if (!spare_stdout || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
-			execvp(program, argv);
+		if ((!spare_stdout || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
+		    (!child->user || caller_become(child->user)))
+			execvp(child->program, argv);
 		int cause = errno;
 		send(gate, &cause, sizeof(cause), MSG_NOSIGNAL);
 	}
@@ -65,7 +66,7 @@ struct pgs_err *child_start(struct child *child, char *const argv[], bool spare_
 		return cannot_run(argv[0]);
 	if (!pid) {
 		close(child->gate);
-		run_when_released(far_end, child->program, argv, spare_stdout);
+		run_when_released(far_end, child, argv, spare_stdout);
 	}
 	child->pid = pid;
 	/* If it was ignored, the kernel would throw the exit status away. */

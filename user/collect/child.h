@@ -1,9 +1,7 @@
 /* The command that a recording starts. It waits, before its exec, until sampling is ready. */
 #pragma once
 
-#include "base/err.h"
-
-#include <sys/types.h>
+#include "collect/caller.h"
 
 struct child {
 	pid_t pid; /* 0 once it has been waited for */
@@ -11,6 +9,8 @@ struct child {
 	char *program; /* as found on PATH */
 	int status; /* as a shell would give it */
 	int fatal_signal;
+	const struct caller
+		*user; /* set it before child_start(), to run the command as that user */
 };
 
 #define CHILD_INIT ((struct child){ .gate = -1 })

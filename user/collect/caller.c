@@ -1,0 +1,46 @@
+#include "collect/caller.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+static bool id_from(const char *variable, uint32_t *id)
+{
+	const char *text = getenv(variable);
+	uint64_t value = 0;
+	bool valid = text && pgs_parse_u64(text, 10, &value) && value < UINT32_MAX;
+	*id = (uint32_t)value;
+	return valid;
+}
+
+bool caller_find(struct caller *out)
+{
+	return !geteuid() && id_from("SUDO_UID", &out->uid) && id_from("SUDO_GID", &out->gid) &&
+	       out->uid;
+}
+
+bool caller_become(const struct caller *caller)
+{
+	const struct passwd *user = getpwuid(caller->uid);
+	if (user && (setenv("HOME", user->pw_dir, 1) || setenv("USER", user->pw_name, 1) ||
+		     setenv("LOGNAME", user->pw_name, 1)))
+		return false;
+	return (user ? initgroups(user->pw_name, caller->gid) : setgroups(0, NULL)) == 0 &&
+	       setgid(caller->gid) == 0 && setuid(caller->uid) == 0;
+}
+
+/* Goes by a descriptor, so that the name cannot be pointed at another of root's files meanwhile. */
+struct pgs_err *caller_give(const struct caller *caller, const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) ||
+	    (S_ISREG(status.st_mode) && status.st_nlink == 1 &&
+	     fchownat(fd, "", caller->uid, caller->gid, AT_EMPTY_PATH)))
+		return pgs_err_errno("cannot give %s to user %u", path, caller->uid);
+	return NULL;
+}
