@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/generated.h"
 #include "bpf/memory.h"
 #include "bpf/rare_ops.h"
 
@@ -48,6 +49,95 @@ PGS_INLINE int jump_indirectly(struct pgs_machine *m, const struct pgs_uop *uop,
 		note_type(m, origin_of(m, uop->a)->base);
 	add_event(m, from, m->pc);
 	return PGS_END_NONE;
+}
+
+/* The code has changed. It may have been lifted again since the jump to here was linked. */
+PGS_OUTLINE int find_newer_code(struct pgs_machine *m, __u32 offset)
+{
+	if (!m)
+		return PGS_END_STALE;
+	__u32 stale_pc = m->pc;
+	m->recent[recent_slot(offset)] = 0;
+	int end = go_to_address(m, m->running.base + offset);
+	return end ? end : stale_pc - m->pc < PGS_MAX_GUARDS ? PGS_END_STALE : PGS_END_NONE;
+}
+
+PGS_INLINE int run_guard(struct pgs_machine *m, const struct pgs_uop *uop, __u32 pc)
+{
+	__u64 address = m->running.base + pgs_guard_offset(uop) + uop->scale;
+	__u64 slot = slot_of(address), value, unknown;
+	if (pgs_likely(is_at_hand(m, slot, address, uop->cut))) {
+		value = read_at_hand(m, slot, address, uop->cut, &unknown);
+	} else {
+		int end = load_slowly(m, address, uop->cut);
+		if (end)
+			return end;
+		value = m->loaded;
+		unknown = m->loaded_unknown;
+	}
+	m->trace.steps--; /* the real CPU has no such work */
+	if (pgs_likely(!unknown && cut_to(value, uop->cut) == pgs_guard_bytes(uop)))
+		return PGS_END_NONE;
+	m->pc = pc;
+	return find_newer_code(m, pgs_guard_offset(uop));
+}
+
+/* Reads a word that the thread itself may never read, so failing ends nothing. 0 if it fails. */
+PGS_OUTLINE int peek(struct pgs_machine *m, __u64 address)
+{
+	if (!m || address & 7 || address >> PGS_USER_ADDRESS_BITS || address < PGS_LEAST_ADDRESS)
+		return 0;
+	__u64 slot = slot_of(address), unknown = 0;
+	if (is_at_hand(m, slot, address, 0)) {
+		m->loaded = read_at_hand(m, slot, address, 0, &unknown);
+		return !unknown;
+	}
+	struct pgs_range_list devices = m->process.devices;
+	if (address - m->devices_start < m->devices_size &&
+	    find_range(m, devices.first, devices.count, address))
+		return 0;
+	__u32 stall_ns = m->trace.stall_ns;
+	if (host_read(m, &m->lines[PGS_LINES], address & ~LINE_MASK))
+		return 0;
+	m->trace.stall_ns = stall_ns;
+	m->loaded = m->lines[PGS_LINES].words[bounded(address / 8, PGS_LINE_BYTES / 8 - 1)];
+	return 1;
+}
+
+/* A method table, or the canonical one that it names, has a class that points back to it. */
+PGS_OUTLINE int is_method_table(struct pgs_machine *m, __u64 table)
+{
+	if (!m || !peek(m, table + PGS_CLR_TABLE_CLASS))
+		return 0;
+	if (m->loaded & PGS_CLR_IS_CANONICAL_TABLE) {
+		table = m->loaded - PGS_CLR_IS_CANONICAL_TABLE;
+		if (!peek(m, table + PGS_CLR_TABLE_CLASS))
+			return 0;
+	}
+	return peek(m, m->loaded + PGS_CLR_CLASS_TABLE) && m->loaded == table;
+}
+
+/* Only method tables and addresses of code leave the kernel here. */
+PGS_OUTLINE int run_note(struct pgs_machine *m, __u32 kind, __u64 value, __u64 loaded_from)
+{
+	if (!m)
+		return 0;
+	if (kind == PGS_NOTE_EQUAL) {
+		if (m->unknown_flags & PGS_FLAG_Z || !(m->flags & PGS_FLAG_Z))
+			return 0;
+	} else if (kind != PGS_NOTE_DELEGATE) {
+		if (!peek(m, value) || (kind == PGS_NOTE_VIRTUAL && m->loaded != loaded_from))
+			return 0;
+		value = m->loaded;
+	}
+	int may_be_code = kind == PGS_NOTE_EQUAL || kind == PGS_NOTE_DELEGATE;
+	if (!(may_be_code && find_object(m, value) && m->found.is_code) &&
+	    (kind == PGS_NOTE_DELEGATE || !is_method_table(m, value)))
+		return 0;
+	__u32 from = PGS_EVENT_TYPE | PGS_EVENT_NOTE | (m->pc - 1);
+	add_event(m, from, (__u32)value);
+	add_event(m, from, (__u32)(value >> 32));
+	return 0;
 }
 
 PGS_INLINE __u32 holds(const struct pgs_machine *m, const struct pgs_uop *uop)
@@ -183,6 +273,12 @@ PGS_INLINE int run_far(struct pgs_machine *m, const struct pgs_uop *uop, __u32 o
 		return run_rare(m, uop);
 	if (op == PGS_OP_GOTO)
 		m->pc = uop->target;
+	else if (op == PGS_OP_GUARD)
+		return run_guard(m, uop, pc);
+	else if (op == PGS_OP_NOTE && !AT(m, unknown, uop->a))
+		run_note(m, uop->aux, AT(m, regs, uop->a), origin_of(m, uop->b)->base);
+	else if (op == PGS_OP_NOTE)
+		return PGS_END_NONE;
 	else if (AT(m, unknown, uop->a))
 		return PGS_END_UNKNOWN_BRANCH;
 	else if (!cut_to(AT(m, regs, uop->a), uop->cut))

@@ -137,5 +137,5 @@ int lookahead(struct bpf_perf_event_data *ctx)
 		return 0;
 	m->sample.spent_ns = (__u32)(bpf_ktime_get_ns() - start_ns);
 	return deliver(ctx, &m->sample, PGS_RECORD_HEAD + events * sizeof(struct pgs_event),
-		       m->trace.end == PGS_END_NOT_LIFTED, &control.lost);
+		       pgs_trace_wants_code(&m->trace), &control.lost);
 }

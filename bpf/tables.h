@@ -62,11 +62,16 @@ struct pgs_event {
 
 /* Set in `from`, beside the object; `to` is then the offset. */
 #define PGS_EVENT_TYPE 0x80000000U
+/*
+ * Set with it in a pair of events from a PGS_OP_NOTE. Both have its pc in `from`, and their `to`
+ * are the low and the high half of its value.
+ */
+#define PGS_EVENT_NOTE 0x40000000U
 #define PGS_MAX_EVENTS 2048
 
 struct pgs_trace {
 	__u32 first_pc, last_pc; /* the instruction at last_pc was reached, and not completed */
-	__u32 missed_object, missed_offset; /* for PGS_END_NOT_LIFTED */
+	__u32 missed_object, missed_offset; /* for PGS_END_NOT_LIFTED and PGS_END_STALE */
 	__u32 steps; /* micro-ops run */
 	__u32 stall_ns; /* that reads of memory waited beyond a cache hit; 0 where not measured */
 	__u16 event_count;
@@ -74,3 +79,8 @@ struct pgs_trace {
 	__u8 started; /* the first instruction was found */
 	struct pgs_event events[PGS_MAX_EVENTS];
 };
+
+static inline int pgs_trace_wants_code(const struct pgs_trace *trace)
+{
+	return trace->end == PGS_END_NOT_LIFTED || trace->end == PGS_END_STALE;
+}

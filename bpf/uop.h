@@ -85,6 +85,8 @@ enum pgs_op {
 	PGS_OP_LOOKUP, /* to the code at offset imm of this object */
 	PGS_OP_SKIP, /* by `step` micro-ops from this one, if x is 0; for loops in one instruction
 		      */
+	PGS_OP_GUARD, /* these two are for generated code; see generated.h */
+	PGS_OP_NOTE,
 
 	/*
 	 * The rest run out of line. Up to PGS_OP_LAST_SCALAR, they may read register c as z, and
@@ -224,5 +226,6 @@ enum pgs_end {
 	PGS_END_STORES_FULL,
 	PGS_END_NOT_LIFTED,
 	PGS_END_UNMAPPED, /* code outside every known code object */
+	PGS_END_STALE, /* generated code that has changed since it was lifted */
 	PGS_END_NR
 };

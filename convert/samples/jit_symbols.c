@@ -9,16 +9,9 @@
 #define DUMP_CPU_TICKS 1
 #define RECORD_HEADER_BYTES 16
 #define MAX_RECORD_BYTES ((size_t)64 << 20)
+#define MAX_OVERLAPS 1024
 
 enum { RECORD_LOAD, RECORD_MOVE };
-
-struct pgs_jit_method {
-	uint64_t time_ns, start, size;
-	size_t number; /* in the order of compilation */
-	const char *name;
-	const uint8_t *code; /* NULL from a perf map */
-	struct pgs_function *function; /* in the profile last asked for */
-};
 
 struct indexed_method {
 	uint64_t index;
@@ -34,13 +27,13 @@ struct dump {
 void pgs_jit_fini(struct pgs_jit_symbols *jit)
 {
 	pgs_vec_fini(&jit->methods);
+	pgs_vec_fini(&jit->by_start);
 	pgs_space_fini(&jit->space);
 	pgs_pool_fini(&jit->pool);
 	*jit = (struct pgs_jit_symbols){ 0 };
 }
 
-static const struct pgs_jit_method *add_method(struct pgs_jit_symbols *jit,
-					       const struct pgs_jit_method *like)
+struct pgs_jit_method *pgs_jit_add(struct pgs_jit_symbols *jit, const struct pgs_jit_method *like)
 {
 	struct pgs_jit_method *method =
 		like->name ? pgs_pool_copy(&jit->pool, like, sizeof(*like)) : NULL;
@@ -73,7 +66,7 @@ struct pgs_err *pgs_jit_read_map(struct pgs_jit_symbols *jit, struct pgs_input *
 		if (!scan_field(&text, &method.start) || !scan_field(&text, &method.size) || !*text)
 			continue;
 		method.name = pgs_intern(&jit->pool, text);
-		TRY_ALLOC(add_method(jit, &method));
+		TRY_ALLOC(pgs_jit_add(jit, &method));
 	}
 }
 
@@ -94,7 +87,7 @@ static struct pgs_err *read_load(struct dump *dump, struct pgs_cursor *body, uin
 	if (code && method.size)
 		TRY_ALLOC(method.code = pgs_pool_copy(&dump->jit->pool, code, method.size));
 	struct indexed_method *entry = pgs_table_put(&dump->by_index, &index);
-	TRY_ALLOC(entry && (entry->method = add_method(dump->jit, &method)));
+	TRY_ALLOC(entry && (entry->method = pgs_jit_add(dump->jit, &method)));
 	return NULL;
 }
 
@@ -111,7 +104,7 @@ static struct pgs_err *read_move(struct dump *dump, struct pgs_cursor *body, uin
 	struct pgs_jit_method moved = *entry->method;
 	moved.time_ns = time_ns;
 	moved.start = start;
-	TRY_ALLOC(add_method(dump->jit, &moved));
+	TRY_ALLOC(pgs_jit_add(dump->jit, &moved));
 	return NULL;
 }
 
@@ -218,7 +211,8 @@ static struct pgs_function *function_of(const struct pgs_jit_method *method,
 		.module =
 			pgs_profile_module(profile, &(struct pgs_module){ .name = PGS_JIT_MODULE }),
 		.name = method->name,
-		.hash = method->code ? pgs_hash(method->code, method->size) : method->size,
+		.hash = method->code ? pgs_hash(method->code, method->size) :
+				       method->size ^ method->salt,
 	};
 	struct pgs_function *function = key.module ? pgs_profile_function(&key) : NULL;
 	if (!function)
@@ -231,6 +225,61 @@ static struct pgs_function *function_of(const struct pgs_jit_method *method,
 	return code ? function : NULL;
 }
 
+struct pgs_function *pgs_jit_function(struct pgs_jit_method *method, struct pgs_profile *profile)
+{
+	if (!method->function || method->function->key.module->profile != profile)
+		method->function = function_of(method, profile);
+	return method->function;
+}
+
+static int by_extent(const void *a, const void *b)
+{
+	const struct pgs_jit_extent *x = a, *y = b;
+	return PGS_CMP(x->start, y->start) ?: PGS_CMP(x->method->number, y->method->number);
+}
+
+bool pgs_jit_sort(struct pgs_jit_symbols *jit)
+{
+	if (jit->by_start.n == jit->methods.n)
+		return true;
+	for (size_t i = jit->by_start.n; i < jit->methods.n; i++) {
+		struct pgs_jit_method *method = jit->methods.at[i];
+		if (!pgs_vec_push(&jit->by_start,
+				  (struct pgs_jit_extent){ method->start, 0, method }))
+			return false;
+	}
+	pgs_vec_sort(&jit->by_start, by_extent);
+	uint64_t reach = 0;
+	pgs_vec_each(extent, &jit->by_start)
+		extent->reach = reach = PGS_MAX(reach, end_of(extent->method));
+	return true;
+}
+
+/* The newest that existed then; without one, the first that was heard of later. */
+static bool fits_better(const struct pgs_jit_method *a, const struct pgs_jit_method *b,
+			uint64_t time_ns)
+{
+	if (a->time_ns == b->time_ns)
+		return a->number > b->number;
+	if (a->time_ns <= time_ns && b->time_ns <= time_ns)
+		return a->time_ns > b->time_ns;
+	return a->time_ns < b->time_ns;
+}
+
+struct pgs_jit_method *pgs_jit_find(const struct pgs_jit_symbols *jit, struct pgs_run_addr address,
+				    uint64_t time_ns)
+{
+	struct pgs_jit_method *best = NULL;
+	size_t past = pgs_vec_count_up_to(&jit->by_start, start, address.value);
+	for (size_t i = past;
+	     i-- && past - i <= MAX_OVERLAPS && jit->by_start.at[i].reach > address.value;) {
+		struct pgs_jit_method *method = jit->by_start.at[i].method;
+		if (end_of(method) > address.value && (!best || fits_better(method, best, time_ns)))
+			best = method;
+	}
+	return best;
+}
+
 bool pgs_jit_locate(struct pgs_jit_symbols *jit, struct pgs_profile *profile,
 		    struct pgs_run_addr address, struct pgs_place *out)
 {
@@ -238,9 +287,8 @@ bool pgs_jit_locate(struct pgs_jit_symbols *jit, struct pgs_profile *profile,
 	if (!mapping)
 		return true;
 	struct pgs_jit_method *method = mapping->file;
-	if (!method->function || method->function->key.module->profile != profile)
-		method->function = function_of(method, profile);
-	*out = (struct pgs_place){ method->function, pgs_mapping_file_off(mapping, address) };
+	*out = (struct pgs_place){ pgs_jit_function(method, profile),
+				   pgs_mapping_file_off(mapping, address) };
 	return method->function;
 }
 

@@ -11,7 +11,22 @@
 
 #define PGS_JIT_MODULE "[jit]"
 
+struct pgs_jit_method {
+	uint64_t time_ns, start, size;
+	size_t number; /* in the order of compilation */
+	const char *name;
+	const uint8_t *code; /* NULL from a perf map */
+	uint64_t salt; /* keeps methods without `code` apart, where the caller adds code itself */
+	struct pgs_function *function; /* in the profile last asked for */
+};
+
+struct pgs_jit_extent {
+	uint64_t start, reach; /* no method up to this one ends later */
+	struct pgs_jit_method *method;
+};
+
 struct pgs_jit_symbols {
+	PGS_VEC(struct pgs_jit_extent) by_start;
 	PGS_VEC(struct pgs_jit_method *) methods;
 	size_t placed; /* how many have come to exist; the rest are in the order of their times */
 	struct pgs_address_space space;
@@ -31,6 +46,15 @@ MUST_CHECK struct pgs_err *pgs_jit_read_dump(struct pgs_jit_symbols *jit, struct
 					     bool timed);
 
 /* These fail only when memory runs out. */
+
+/* The name must be in the table's pool, or NULL after a failure to put it there. */
+struct pgs_jit_method *pgs_jit_add(struct pgs_jit_symbols *jit, const struct pgs_jit_method *like);
+struct pgs_function *pgs_jit_function(struct pgs_jit_method *method, struct pgs_profile *profile);
+
+/* For questions in no order of time: sort, then find. NULL if no method held the address. */
+bool pgs_jit_sort(struct pgs_jit_symbols *jit);
+struct pgs_jit_method *pgs_jit_find(const struct pgs_jit_symbols *jit, struct pgs_run_addr address,
+				    uint64_t time_ns);
 
 /* Places the methods that existed at that time, and sets *changed if there are new ones. */
 bool pgs_jit_advance(struct pgs_jit_symbols *jit, uint64_t time_ns, bool *changed);

@@ -56,6 +56,7 @@ const char *pgs_end_name(enum pgs_end end)
 		[PGS_END_STORES_FULL] = "stores-full",
 		[PGS_END_NOT_LIFTED] = "not-lifted",
 		[PGS_END_UNMAPPED] = "unmapped",
+		[PGS_END_STALE] = "stale",
 	};
 	return names[end];
 }

@@ -14,7 +14,8 @@ struct segment {
 };
 
 struct pgs_traces {
-	struct pgs_table segments;
+	struct pgs_table segments, notes;
+	size_t notes_given;
 	struct totals {
 		uint64_t endings[PGS_END_NR], steps, branches;
 	} totals;
@@ -24,15 +25,19 @@ struct pgs_traces {
 struct pgs_traces *pgs_traces_new(void)
 {
 	struct pgs_traces *traces = calloc(1, sizeof(*traces));
-	if (traces)
-		traces->segments = PGS_TABLE(struct segment, count);
+	if (!traces)
+		return NULL;
+	traces->segments = PGS_TABLE(struct segment, count);
+	traces->notes = PGS_TABLE(struct pgs_note, count);
 	return traces;
 }
 
 void pgs_traces_free(struct pgs_traces *traces)
 {
-	if (traces)
-		pgs_table_fini(&traces->segments);
+	if (!traces)
+		return;
+	pgs_table_fini(&traces->segments);
+	pgs_table_fini(&traces->notes);
 	free(traces);
 }
 
@@ -46,6 +51,24 @@ static bool add_segment(struct pgs_traces *traces, const struct segment *key, ui
 	return segment;
 }
 
+static bool add_note(struct pgs_traces *traces, const struct pgs_event pair[2], uint64_t weight)
+{
+	struct pgs_note key = { .pc = pair[0].from & ~(PGS_EVENT_TYPE | PGS_EVENT_NOTE),
+				.value = { (uint64_t)pair[1].to << 32 | pair[0].to } };
+	struct pgs_note *note = pgs_table_put(&traces->notes, &key);
+	if (note) {
+		note->count++;
+		note->weight += weight;
+	}
+	return note;
+}
+
+const struct pgs_note *pgs_traces_next_note(struct pgs_traces *traces)
+{
+	const struct pgs_note *notes = traces->notes.entries;
+	return traces->notes_given < traces->notes.n ? &notes[traces->notes_given++] : NULL;
+}
+
 struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace *trace,
 			       struct pgs_trace_share share)
 {
@@ -55,6 +78,10 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 	struct segment key = { .first_pc = trace->first_pc };
 	for (const struct pgs_event *event = trace->events;
 	     event < trace->events + trace->event_count; event++) {
+		if (event->from & PGS_EVENT_NOTE) {
+			TRY_ALLOC(add_note(traces, event++, weight));
+			continue;
+		}
 		if (event->from & PGS_EVENT_TYPE) {
 			key.type =
 				(struct pgs_code_place){ event->from & ~PGS_EVENT_TYPE, event->to };
@@ -72,17 +99,17 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 }
 
 static struct pgs_err *flush_segment(const struct segment *segment,
-				     const struct pgs_code_table *table,
 				     const struct pgs_locator *locator)
 {
 	struct pgs_amount amount = { PGS_LAYER_LOOKAHEAD, segment->count, segment->weight };
 	struct pgs_place first, last, target, type;
-	TRY(locator->code(locator->owner, table->places[segment->first_pc], &first));
-	TRY(locator->code(locator->owner, table->places[segment->last_pc], &last));
-	TRY_ALLOC(pgs_count_run(first, last.offset, amount));
+	TRY(locator->run(locator->owner, segment->first_pc, segment->last_pc, &first));
+	TRY(locator->code(locator->owner, segment->last_pc, &last));
+	if (first.function == last.function)
+		TRY_ALLOC(pgs_count_run(first, last.offset, amount));
 	if (!segment->target_pc)
 		return NULL;
-	TRY(locator->code(locator->owner, table->places[segment->target_pc], &target));
+	TRY(locator->code(locator->owner, segment->target_pc, &target));
 	TRY_ALLOC(pgs_count_branch(last, target, amount));
 	if (!segment->type.object)
 		return NULL;
@@ -97,11 +124,13 @@ static bool add_sum(struct pgs_profile *profile, const char *name, uint64_t valu
 	       pgs_profile_add_stat(profile, PGS_LAYER_LOOKAHEAD, name, PGS_FOLD_SUM, value);
 }
 
-struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_code_table *table,
-				 const struct pgs_locator *locator, struct pgs_profile *profile)
+struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_locator *locator,
+				 struct pgs_profile *profile)
 {
 	pgs_table_each(const struct segment, segment, &traces->segments)
-		TRY(flush_segment(segment, table, locator));
+		TRY(flush_segment(segment, locator));
+	pgs_table_each(const struct pgs_note, note, &traces->notes)
+		TRY(locator->note(locator->owner, note));
 	for (enum pgs_end end = 0; end < PGS_END_NR; end++) {
 		char name[64];
 		snprintf(name, sizeof(name), "end.%s", pgs_end_name(end));
@@ -110,6 +139,8 @@ struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_cod
 	TRY_ALLOC(add_sum(profile, "micro-ops", traces->totals.steps) &&
 		  add_sum(profile, "branches", traces->totals.branches));
 	pgs_table_fini(&traces->segments);
+	pgs_table_fini(&traces->notes);
+	traces->notes_given = 0;
 	traces->totals = (struct totals){ 0 };
 	return NULL;
 }

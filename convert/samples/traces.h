@@ -2,14 +2,26 @@
 #pragma once
 
 #include "binary/lift/code_table.h"
+#include "samples/address_space.h"
 #include "samples/counts.h"
 #include "samples/trace_cost.h"
 
 struct pgs_traces;
 
-/* Gives the stable place of an offset in a code object, or one that is nowhere known. */
+/* What a PGS_OP_NOTE reported. */
+struct pgs_note {
+	uint64_t pc;
+	struct pgs_run_addr value;
+	uint64_t count, weight;
+};
+
+/* Gives the stable place of a micro-op or a type, or one that is nowhere known. */
 struct pgs_locator {
-	struct pgs_err *(*code)(void *owner, struct pgs_code_place place, struct pgs_place *out);
+	struct pgs_err *(*code)(void *owner, uint32_t pc, struct pgs_place *out);
+	/* For the start of a straight run. Nowhere known if the run is not to be counted. */
+	struct pgs_err *(*run)(void *owner, uint32_t first_pc, uint32_t last_pc,
+			       struct pgs_place *out);
+	struct pgs_err *(*note)(void *owner, const struct pgs_note *note);
 	/* Nowhere known, unless the place is shown to be a type handle. */
 	struct pgs_err *(*type)(void *owner, struct pgs_code_place place, struct pgs_place *out);
 	void *owner;
@@ -22,8 +34,9 @@ DEFINE_CLEANUP(struct pgs_traces, pgs_traces_free)
 /* Takes a trace that started. */
 MUST_CHECK struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace *trace,
 					  struct pgs_trace_share share);
+/* Each note once, soon after its first trace, while its process can still be asked; then NULL. */
+const struct pgs_note *pgs_traces_next_note(struct pgs_traces *traces);
 /* Moves the sums into the profile. Traces name pcs, so do this before the table is cleared. */
 MUST_CHECK struct pgs_err *pgs_traces_flush(struct pgs_traces *traces,
-					    const struct pgs_code_table *table,
 					    const struct pgs_locator *locator,
 					    struct pgs_profile *profile);

@@ -181,12 +181,11 @@ def test_a_device_is_never_read(record):
     assert device.total("executed", "poll_page") < plain.total("executed", "poll_page") / 50
 
 
-@pytest.mark.parametrize("scenario, reason", [("patch", "drop.writable-code"),
-                                              ("generate", "end.unmapped")])
-def test_self_modifying_code_gives_no_wrong_trace(record, scenario, reason):
+@pytest.mark.parametrize("scenario", ["patch", "generate"])
+def test_self_modifying_code_gives_no_wrong_trace(record, scenario):
     recorded = Recorded(record(program("code"), scenario, options=("-F", "5000")))
     recorded.assert_no_wrong_trace()
-    assert recorded.total("executed", "check_constant") and recorded.share(reason) > 0.05
+    assert recorded.total("executed", "check_constant") and recorded.share("end.stale") > 0
 
 
 def test_a_library_is_truncated_under_the_collector(record, tmp_path):

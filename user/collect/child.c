@@ -1,8 +1,10 @@
 #include "collect/child.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "collect/clock.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,11 +32,22 @@ char *find_program(const char *name)
 	return NULL;
 }
 
+/* The host itself, or a program that the SDK published with its settings beside it. */
+static bool is_dotnet(const char *program)
+{
+	char settings[PATH_MAX];
+	snprintf(settings, sizeof(settings), "%s.runtimeconfig.json", program);
+	return strcmp(pgs_basename(program), "dotnet") == 0 || access(settings, F_OK) == 0;
+}
+
 static _Noreturn void run_when_released(int gate, const struct child *child, char *const argv[],
 					bool spare_stdout)
 {
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+		/* The runtime keeps inline trees only if it was told to at its start. */
+		if (is_dotnet(child->program))
+			setenv("DOTNET_RichDebugInfo", "1", false);
 		if ((!spare_stdout || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
 		    (!child->user || caller_become(child->user)))
 			execvp(child->program, argv);

@@ -36,6 +36,7 @@ struct pgs_err *code_store_init(struct code_store *store, struct collector *coll
 				      .traces = pgs_traces_new(),
 				      .types = PGS_TABLE(struct type_entry, vaddr),
 				      .window = malloc(WINDOW_BYTES) };
+	generated_init(&store->generated, collector, &store->table);
 	TRY_ALLOC(store->traces && store->window);
 	return pgs_code_table_init(&store->table, pages, buckets,
 				   code_store_pages(collector->options));
@@ -45,9 +46,23 @@ void code_store_fini(struct code_store *store)
 {
 	pgs_code_table_fini(&store->table);
 	pgs_traces_free(store->traces);
+	generated_fini(&store->generated);
 	pgs_vec_fini(&store->objects);
 	pgs_table_fini(&store->types);
 	free(store->window);
+}
+
+/* Leaves *object at 0 if no number is free. */
+static struct pgs_err *next_object(struct code_store *store, struct code_file *file,
+				   uint32_t *object)
+{
+	if (store->objects.n + 1 == PGS_MAX_OBJECTS) {
+		store->full = true;
+		return NULL;
+	}
+	TRY_ALLOC(pgs_vec_push(&store->objects, file));
+	*object = (uint32_t)store->objects.n;
+	return NULL;
 }
 
 /* Leaves file->object at 0 if the file cannot be lifted, or no number is free. */
@@ -55,12 +70,38 @@ static struct pgs_err *number_object(struct code_store *store, struct code_file 
 {
 	if (file->object || !pgs_lifter_for(pgs_binary_arch(file->binary)))
 		return NULL;
-	if (store->objects.n + 1 == PGS_MAX_OBJECTS) {
-		store->full = true;
-		return NULL;
+	return next_object(store, file, &file->object);
+}
+
+/* Runtimes commit code a few pages at a time, so neighbours are joined. */
+static struct pgs_err *add_generated_ranges(struct code_store *store, const struct process *process,
+					    const struct pgs_mapping *mapping, range_list *ranges)
+{
+	if (mapping->file)
+		TRY(number_object(store, mapping->file));
+	for (uint64_t start = mapping->start;
+	     start < mapping->end && !(start >> PGS_USER_ADDRESS_BITS);) {
+		struct window *window;
+		TRY(generated_window(&store->generated, process, mapping, start, &window));
+		if (!window)
+			return NULL;
+		if (!window->object)
+			TRY(next_object(store, NULL, &window->object));
+		if (!window->object)
+			return NULL;
+		TRY_ALLOC(generated_number(&store->generated, window));
+		struct pgs_range range = { .start = start,
+					   .end = PGS_MIN(mapping->end, window->base + WINDOW_SPAN),
+					   .base = window->base,
+					   .object = window->object,
+					   .is_code = true };
+		struct pgs_range *last = ranges->n ? &ranges->at[ranges->n - 1] : NULL;
+		if (last && last->object == range.object && last->end == range.start)
+			last->end = range.end;
+		else
+			TRY_ALLOC(pgs_vec_push(ranges, range));
+		start = range.end;
 	}
-	TRY_ALLOC(pgs_vec_push(&store->objects, file));
-	file->object = (uint32_t)store->objects.n;
 	return NULL;
 }
 
@@ -117,9 +158,12 @@ struct pgs_err *code_store_ranges(struct code_store *store, const struct process
 				  range_list *ranges, struct pgs_process *lists)
 {
 	uint32_t first = (uint32_t)ranges->n;
+	TRY(generated_update(&store->generated, process));
 	pgs_vec_each(mapping, &process->space.mappings) {
 		if (mapping->kind == MAPPING_CODE)
 			TRY(add_object_ranges(store, mapping, ranges));
+		else if (mapping_may_change(mapping))
+			TRY(add_generated_ranges(store, process, mapping, ranges));
 	}
 	uint32_t count = ranges->at ? make_disjoint(ranges->at + first, ranges->n - first) : 0;
 	ranges->n = first + count;
@@ -185,13 +229,8 @@ static uint32_t instructions_per_miss(const struct pgs_code_table *table)
 	return PGS_MAX(MOST_PER_MISS >> eighths_used, LEAST_PER_MISS);
 }
 
-static void lift_around(struct code_store *store, uint32_t object, uint32_t offset)
+static void lift_from_file(struct code_store *store, const struct code_file *file, uint32_t offset)
 {
-	if (store->full || object - 1 >= store->objects.n ||
-	    pgs_code_table_find(&store->table, object, offset))
-		return;
-	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	const struct code_file *file = store->objects.at[object - 1];
 	uint64_t vaddr = file->first_vaddr + offset;
 	size_t n;
 	const struct pgs_segment *segments = pgs_binary_segments(file->binary, &n);
@@ -205,31 +244,70 @@ static void lift_around(struct code_store *store, uint32_t object, uint32_t offs
 		store->full |= !pgs_code_table_lift(&store->table, &code, offset,
 						    instructions_per_miss(&store->table));
 	}
+}
+
+static struct pgs_err *lift_around(struct code_store *store, uint32_t object, uint32_t offset)
+{
+	if (store->full || object - 1 >= store->objects.n)
+		return NULL;
+	const struct code_file *file = store->objects.at[object - 1];
+	if (file && pgs_code_table_find(&store->table, object, offset))
+		return NULL;
+	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (file)
+		lift_from_file(store, file, offset);
+	else
+		TRY(generated_lift(&store->generated, (struct pgs_code_place){ object, offset },
+				   &store->full));
 	store->collector->preparing_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	return NULL;
 }
 
 struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace *trace,
 				struct pgs_trace_share share)
 {
-	if (trace->end == PGS_END_NOT_LIFTED)
-		lift_around(store, trace->missed_object, trace->missed_offset);
+	if (pgs_trace_wants_code(trace))
+		TRY(lift_around(store, trace->missed_object, trace->missed_offset));
 	if (!trace->started)
 		return collector_tally(store->collector, "drop.not-lifted", 1);
-	return pgs_traces_add(store->traces, trace, share);
+	TRY(pgs_traces_add(store->traces, trace, share));
+	for (const struct pgs_note *note; (note = pgs_traces_next_note(store->traces));)
+		TRY(generated_meet_note(&store->generated, note));
+	return NULL;
 }
 
-static struct pgs_err *locate_code(void *owner, struct pgs_code_place place, struct pgs_place *out)
+static struct pgs_err *locate_code(void *owner, uint32_t pc, struct pgs_place *out)
 {
 	struct code_store *store = owner;
+	struct pgs_code_place place = store->table.places[pc];
 	struct code_file *file = store->objects.at[place.object - 1];
+	if (!file)
+		return generated_locate(&store->generated, pc, out);
 	return code_file_place(file, store->collector->profile, file->first_vaddr + place.offset,
 			       out);
+}
+
+static struct pgs_err *locate_run(void *owner, uint32_t first_pc, uint32_t last_pc,
+				  struct pgs_place *out)
+{
+	struct code_store *store = owner;
+	if (store->objects.at[store->table.places[first_pc].object - 1])
+		return locate_code(store, first_pc, out);
+	return generated_locate_run(&store->generated, first_pc, last_pc, out);
+}
+
+static struct pgs_err *count_note(void *owner, const struct pgs_note *note)
+{
+	return generated_count_note(&((struct code_store *)owner)->generated, note);
 }
 
 static struct pgs_err *locate_type(void *owner, struct pgs_code_place place, struct pgs_place *out)
 {
 	struct code_store *store = owner;
 	struct code_file *file = store->objects.at[place.object - 1];
+	*out = (struct pgs_place){ 0 };
+	if (!file)
+		return NULL;
 	size_t known = store->types.n;
 	struct type_entry *entry = pgs_table_put(&store->types, &place);
 	TRY_ALLOC(entry);
@@ -237,24 +315,35 @@ static struct pgs_err *locate_type(void *owner, struct pgs_code_place place, str
 	if (store->types.n > known && code_file_is_intact(file) &&
 	    pgs_binary_type_at(file->binary, file->first_vaddr + place.offset, &type))
 		entry->vaddr = type.vaddr;
-	*out = (struct pgs_place){ 0 };
 	return entry->vaddr ? code_file_place(file, store->collector->profile, entry->vaddr, out) :
 			      NULL;
 }
 
+static struct pgs_err *flush_traces(struct code_store *store)
+{
+	TRY(generated_read_names(&store->generated));
+	return pgs_traces_flush(
+		store->traces,
+		&(struct pgs_locator){ locate_code, locate_run, count_note, locate_type, store },
+		store->collector->profile);
+}
+
 struct pgs_err *code_store_flush(struct code_store *store)
 {
-	return pgs_traces_flush(store->traces, &store->table,
-				&(struct pgs_locator){ locate_code, locate_type, store },
-				store->collector->profile);
+	TRY(generated_settle(&store->generated));
+	TRY(flush_traces(store));
+	return generated_finish_profile(&store->generated);
 }
 
 struct pgs_err *code_store_clear(struct code_store *store)
 {
-	TRY(code_store_flush(store));
+	TRY(flush_traces(store));
+	generated_clear(&store->generated);
 	pgs_code_table_clear(&store->table);
-	pgs_vec_each(file, &store->objects)
-		(*file)->object = 0;
+	pgs_vec_each(file, &store->objects) {
+		if (*file)
+			(*file)->object = 0;
+	}
 	store->objects.n = 0;
 	pgs_table_fini(&store->types);
 	store->full = false;

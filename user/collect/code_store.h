@@ -1,14 +1,15 @@
 /* The lifted code of the watched processes' files, and the traces that ran on it. */
 #pragma once
 
-#include "collect/sampler.h"
+#include "collect/jit/generated.h"
 #include "samples/traces.h"
 
 struct code_store {
 	struct collector *collector;
 	struct pgs_code_table table;
 	struct pgs_traces *traces;
-	PGS_VEC(struct code_file *) objects; /* object n is at n - 1 */
+	PGS_VEC(struct code_file *) objects; /* object n is at n - 1; NULL for one of `generated` */
+	struct generated generated;
 	struct pgs_table types; /* the verdicts on places that traces offered as type handles */
 	uint8_t *window;
 	bool full; /* the owner should clear it */

@@ -60,8 +60,9 @@ static struct pgs_err *take_record(struct lookahead *self, const struct pgs_reco
 		&tick));
 	if (!tick.process)
 		return NULL;
-	if (tick.mapping->kind != MAPPING_CODE)
-		return collector_tally(collector, "drop.writable-code", 1);
+	if (tick.mapping->kind == MAPPING_GENERATED)
+		TRY(generated_tick(&self->store.generated, sample->pid,
+				   (struct pgs_run_addr){ sample->ip }, tick.period_ns));
 	/* The kernel reported every new mapping before code could run there, so this is certain. */
 	if (sample->layout != tick.process->layout ||
 	    sample->generation != self->bpf->bss->control.generation ||
@@ -137,6 +138,7 @@ static struct pgs_err *lookahead_open(struct collector *collector, void **state)
 	if (!collector->options->no_pmu &&
 	    ticker_try_event(&collector->tracker.ticker, &instructions))
 		pgs_say(collector->ctx, PGS_DETAIL, "traces start on retired instructions");
+	collector->names_generated_code = true;
 	collector->tracker.ticker.connect = connect_clock;
 	collector->tracker.ticker.sampler = *state = TAKE(self);
 	return NULL;
@@ -150,6 +152,8 @@ static struct pgs_err *lookahead_update(void *state, uint32_t pid, const struct 
 	self->scratch.n = 0;
 	if (process)
 		TRY(code_store_ranges(&self->store, process, &self->scratch, &published.process));
+	else
+		generated_forget(&self->store.generated, pid);
 	self->ranges_full |= self->scratch.n > MAX_RANGES - self->ranges_used;
 	if (!self->scratch.n || self->ranges_full) {
 		bpf_map_delete_elem(map, &pid);
@@ -199,6 +203,7 @@ static struct pgs_err *lookahead_drain(void *state)
 	control->budget = self->collector->trace_uops;
 	ring_buffer__consume(self->ring);
 	TRY(TAKE(self->failure));
+	TRY(generated_poll(&self->store.generated));
 	uint64_t lost = __atomic_load_n(&control->lost, __ATOMIC_RELAXED) - self->lost;
 	self->lost += lost;
 	self->collector->samples += lost;

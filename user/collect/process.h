@@ -28,5 +28,11 @@ enum map_effect { MAP_IGNORED, MAP_ADDED, MAP_REPLACED };
 MUST_CHECK struct pgs_err *process_map(struct process *process, struct files *files,
 				       const struct notice *notice, enum map_effect *effect);
 
+/* Code whose bytes only the process itself can tell. */
+static inline bool mapping_may_change(const struct pgs_mapping *mapping)
+{
+	return mapping->kind == MAPPING_GENERATED || mapping->kind == MAPPING_PATCHABLE;
+}
+
 /* The executable segment that a mapping of a file covers, or NULL. */
 const struct pgs_segment *mapping_code_segment(const struct pgs_mapping *mapping);

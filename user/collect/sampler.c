@@ -37,7 +37,8 @@ struct pgs_err *collector_tick(struct collector *collector, const struct tick *t
 		return collector_tally(collector, "drop.unmapped", 1);
 	struct pgs_place place;
 	TRY(collector_locate(collector, mapping, tick->ip, &place));
-	if (!place.function)
+	if (!place.function &&
+	    !(collector->names_generated_code && mapping->kind == MAPPING_GENERATED))
 		return collector_tally(collector, "drop.no-binary", 1);
 	TRY_ALLOC(pgs_count_at(place, PGS_KIND_TIME,
 			       (struct pgs_amount){ collector->layer, 1, out->period_ns }));

@@ -29,6 +29,7 @@ struct collector {
 	struct tracker tracker;
 	int epoll_fd; /* a sampler adds the descriptors that should wake the collector */
 	enum pgs_layer layer;
+	bool names_generated_code; /* the sampler counts the time there itself */
 	uint64_t samples; /* taken, dropped ones included */
 	uint64_t sampling_ns; /* spent by the sampler inside interrupts */
 	uint64_t preparing_ns; /* spent on one-off work for new code, which pacing leaves out */

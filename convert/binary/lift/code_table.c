@@ -106,14 +106,25 @@ static bool has_room(const struct pgs_batch *batch)
 	return batch->count + batch->branches < batch->limit;
 }
 
+static bool is_current(const struct pgs_code_table *table, uint32_t offset)
+{
+	const struct pgs_code_span *code = table->batch->code;
+	uint32_t pc = pgs_code_table_find(table, code->object, offset);
+	if (!pc || !code->may_change)
+		return pc;
+	uint8_t lifted[PGS_MAX_GUARDED_BYTES];
+	size_t size = pgs_guarded_bytes(pgs_code_table_uop(table, pc), lifted);
+	size_t at = offset - code->first_offset;
+	return size <= code->size - at && memcmp(lifted, code->bytes + at, size) == 0;
+}
+
 static bool is_new(const struct pgs_code_table *table, uint32_t offset)
 {
 	const struct pgs_code_span *code = table->batch->code;
 	uint64_t reach = (uint64_t)(offset - code->first_offset) +
 			 (code->continues ? LONGEST_INSTRUCTION : 0);
 	return reach < code->size && offset < PGS_MAX_OBJECT_BYTES &&
-	       !pgs_table_find(&table->batch->starts, &offset) &&
-	       !pgs_code_table_find(table, code->object, offset);
+	       !pgs_table_find(&table->batch->starts, &offset) && !is_current(table, offset);
 }
 
 static struct pgs_uop plain_uop(enum pgs_op op, uint32_t offset, uint32_t aux)
@@ -138,6 +149,15 @@ static bool append_instruction(struct pgs_batch *batch, uint32_t *offset)
 		lifted.is_call = false;
 		bytes.off = *offset - code->first_offset + 1;
 	}
+	bool is_call = lifted.is_call;
+	if (code->is_managed)
+		pgs_add_notes(&lifted);
+	if (code->may_change) {
+		size_t at = *offset - code->first_offset;
+		pgs_add_guards(&lifted, *offset, code->bytes + at, bytes.off - at);
+		pgs_reach_far(&lifted, code->first_offset + (uint32_t)bytes.off, code->first_offset,
+			      code->size);
+	}
 	for (unsigned i = 0; i < lifted.count; i++)
 		batch->steps[batch->count++] = (struct pgs_step){ lifted.uops[i], *offset, i == 0 };
 	*offset = code->first_offset + (uint32_t)bytes.off;
@@ -149,7 +169,7 @@ static bool append_instruction(struct pgs_batch *batch, uint32_t *offset)
 		(void)(lifted.is_call ? pgs_vec_push(&batch->neighbours, last->target) :
 					pgs_vec_push(&batch->jumps, last->target));
 	}
-	return lifted.is_call ||
+	return is_call ||
 	       (last->op != PGS_OP_JUMP && last->op != PGS_OP_INDIRECT && last->op != PGS_OP_END);
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/lift/lift.h"
+#include "binary/lift/generated.h"
 #include "bpf/tables.h"
 
 #define PGS_BUCKETS_PER_PAGE (PGS_PAGE_UOPS / PGS_BUCKET_ENTRIES)
@@ -34,6 +34,8 @@ struct pgs_code_span {
 	const uint8_t *bytes;
 	size_t size;
 	bool continues; /* the code goes on, so the last bytes may be part of an instruction */
+	bool may_change; /* each instruction gets guards, and is lifted again where it differs */
+	bool is_managed; /* in a .NET process, so calls and class checks get notes */
 };
 
 /* `pages` and `buckets` must be zeroed. */
@@ -56,6 +58,12 @@ bool pgs_code_table_lift_all(struct pgs_code_table *table, const struct pgs_code
 
 /* The pc of an instruction's first micro-op, or 0 if it is not lifted. */
 uint32_t pgs_code_table_find(const struct pgs_code_table *table, uint32_t object, uint32_t offset);
+
+static inline const struct pgs_uop *pgs_code_table_uop(const struct pgs_code_table *table,
+						       uint32_t pc)
+{
+	return &table->pages[pc >> PGS_PAGE_BITS].uops[pc % PGS_PAGE_UOPS];
+}
 
 /* NULL for an architecture without a lifter. */
 pgs_lifter *pgs_lifter_for(enum pgs_arch arch);

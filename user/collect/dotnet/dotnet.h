@@ -1,0 +1,29 @@
+/* A running .NET process: hears what its runtime compiles, and lowers native counts to IL. */
+#pragma once
+
+#include "collect/jit/target.h"
+#include "collect/sampler.h"
+#include "samples/jit_symbols.h"
+#include "samples/traces.h"
+
+struct dotnet;
+
+/* Borrows both. NULL when memory runs out. */
+struct dotnet *dotnet_new(struct collector *collector, const struct target *target);
+void dotnet_free(struct dotnet *dotnet);
+
+/* After an error from either of these two, the runtime is left alone; what it said still holds. */
+
+/* Connects when the runtime is ready, and takes its events so far. It does not wait. */
+MUST_CHECK struct pgs_err *dotnet_poll(struct dotnet *dotnet);
+/* Waits a bounded time for the events that the runtime still holds. */
+MUST_CHECK struct pgs_err *dotnet_settle(struct dotnet *dotnet);
+
+struct pgs_jit_symbols *dotnet_symbols(struct dotnet *dotnet);
+/* Finds out which class or method a note's value is, while the process can still be read. */
+MUST_CHECK struct pgs_err *dotnet_meet_handle(struct dotnet *dotnet, struct pgs_run_addr value);
+MUST_CHECK struct pgs_err *dotnet_count_note(struct dotnet *dotnet,
+					     const struct pgs_jit_method *method, uint32_t offset,
+					     enum pgs_note_kind kind, const struct pgs_note *note);
+/* Adds IL counts and histograms for the methods that have native counts in the profile. */
+MUST_CHECK struct pgs_err *dotnet_lower(struct dotnet *dotnet);

@@ -1,0 +1,89 @@
+/* What is known of one .NET process, for the files of this folder. */
+#pragma once
+
+#include "binary/assembly/assemblies.h"
+#include "collect/dotnet/dotnet.h"
+#include "collect/dotnet/handles.h"
+#include "collect/dotnet/session.h"
+#include "formats/dotnet/catalog.h"
+
+/* One compilation of a method. */
+struct version_key {
+	uint64_t method_id, version;
+};
+
+/* The maps stay as the events gave them, since most methods are never sampled. */
+struct version {
+	struct version_key key;
+	struct pgs_cursor plain_map;
+	struct pgs_buf rich_map;
+	uint32_t next_chunk;
+	bool rich_is_whole;
+};
+
+/* Its index is the number of its struct pgs_jit_method. */
+struct body {
+	struct version_key key;
+	bool is_jitted;
+	bool begins_in_loop; /* it takes over from a lower tier there */
+};
+
+struct receiver {
+	uint32_t body, offset;
+	struct pgs_run_addr value;
+	uint64_t kind; /* enum pgs_note_kind */
+	uint64_t count, weight;
+};
+
+struct dotnet {
+	struct collector *collector;
+	const struct target *target;
+	struct session stream, snapshot;
+	uint64_t snapshot_due_ns; /* 0 once it was asked for */
+	bool started, answered, given_up;
+
+	struct pgs_dotnet_catalog catalog; /* of modules */
+	struct handles handles;
+	struct pgs_jit_symbols symbols;
+	PGS_VEC(struct body) bodies;
+	struct pgs_table starts, versions, receivers;
+};
+
+/* events.c */
+pgs_nettrace_handler dotnet_take_event;
+struct body_start {
+	uint64_t address;
+	size_t number; /* of the last body there, plus 1 */
+};
+
+/* names.c */
+struct namer {
+	const struct dotnet *dotnet;
+	struct pgs_assemblies assemblies;
+	struct pgs_table modules;
+	char root[32]; /* leads to the process's files, where they are not the collector's */
+};
+
+/* Call namer_fini() even if it fails. */
+MUST_CHECK struct pgs_err *namer_init(struct namer *namer, const struct dotnet *dotnet);
+void namer_fini(struct namer *namer);
+/* Without an assembly if the handle is NULL, or its file cannot be read. */
+struct pgs_definition namer_definition(struct namer *namer, const struct handle *handle);
+/* These append as the text format spells it. After false, what was appended is of no use. */
+bool namer_put_class(struct namer *namer, uint64_t id, struct pgs_buf *out);
+bool namer_put_target(struct namer *namer, const struct handle *method, struct pgs_buf *out);
+bool namer_put_title(struct namer *namer, const struct handle *method, struct pgs_buf *out);
+
+/* sites.c */
+struct pgs_il_method;
+
+/* A receiver in the code of the statements from `first` up to `end`. */
+struct placed_receiver {
+	const struct receiver *receiver;
+	uint32_t node, first, end;
+};
+
+/* Adds them to the histograms of a method's calls. They are by statement, then by address. */
+MUST_CHECK struct pgs_err *add_receivers(struct namer *namer, const struct pgs_il_method *method,
+					 struct pgs_function *function,
+					 const struct placed_receiver *placed, size_t n);
