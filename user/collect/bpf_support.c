@@ -49,12 +49,16 @@ struct pgs_err *bpf_load_error(void)
 		"it needs Linux 5.17 or later, and 6.1 for probes; -v shows the verifier's log");
 }
 
-uint32_t bpf_verified_instructions(const struct bpf_program *program)
+void bpf_log_verified(const struct bpf_object *object)
 {
-	struct bpf_prog_info info = { 0 };
-	uint32_t size = sizeof(info);
-	return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) ? 0 :
-										info.verified_insns;
+	struct bpf_program *program = NULL;
+	while ((program = bpf_object__next_program(object, program))) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+		if (!bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			pgs_say(listener, PGS_DETAIL, "the verifier walked %u instructions of %s",
+				info.verified_insns, bpf_program__name(program));
+	}
 }
 
 struct pgs_err *bpf_attach_to_clock(const struct bpf_program *program, int clock_fd)

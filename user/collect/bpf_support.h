@@ -9,8 +9,8 @@
 void bpf_log_to(const struct pgs_context *ctx);
 /* For errno after a skeleton failed to open or load: what it means, and the fix. */
 MUST_CHECK struct pgs_err *bpf_load_error(void);
-/* How many instructions the verifier walked, or 0 where the kernel does not say. */
-uint32_t bpf_verified_instructions(const struct bpf_program *program);
+/* Logs how many instructions the verifier walked in each program that was loaded. */
+void bpf_log_verified(const struct bpf_object *object);
 
 MUST_CHECK struct pgs_err *bpf_attach_to_clock(const struct bpf_program *program, int clock_fd);
 /* Only the records for which the program asks will make epoll_fd readable. */

@@ -66,6 +66,7 @@ struct pgs_err *coverage_new(struct collector *collector, struct coverage **out)
 	TRY(uprobes_init(&self->uprobes, collector->ctx, self->bpf->progs.note_entry));
 	if (coverage_bpf__load(self->bpf))
 		return bpf_load_error();
+	bpf_log_verified(self->bpf->obj);
 	int fd = bpf_map__fd(self->bpf->maps.wakings);
 	if (!(self->wakings = ring_buffer__new(fd, discard, NULL, NULL)) ||
 	    epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, fd,

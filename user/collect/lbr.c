@@ -127,6 +127,7 @@ static struct pgs_err *lbr_open(struct collector *collector, void **state)
 	if (bpf_map__set_max_entries(self->bpf->maps.records, RING_BYTES) ||
 	    lbr_bpf__load(self->bpf))
 		return bpf_load_error();
+	bpf_log_verified(self->bpf->obj);
 	pgs_say(collector->ctx, PGS_DETAIL, "the program for branch records is loaded");
 	TRY(bpf_ring_open(self->bpf->maps.records, collector->epoll_fd, on_record, self,
 			  &self->ring));

@@ -110,8 +110,7 @@ static struct pgs_err *load(struct lookahead *self)
 	    bpf_map__set_max_entries(bpf->maps.processes, MAX_PROCESSES) ||
 	    bpf_map__set_max_entries(bpf->maps.records, ring_bytes) || lookahead_bpf__load(bpf))
 		return bpf_load_error();
-	pgs_say(self->collector->ctx, PGS_DETAIL, "the verifier walked %u instructions",
-		bpf_verified_instructions(bpf->progs.lookahead));
+	bpf_log_verified(bpf->obj);
 	return NULL;
 }
 

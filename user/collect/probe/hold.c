@@ -102,6 +102,7 @@ static struct pgs_err *watch_faults(struct hold *hold, pid_t pid)
 	hold->bpf->rodata->stop_signal = STOP_SIGNAL;
 	if (probe_hold_bpf__load(hold->bpf))
 		return bpf_load_error();
+	bpf_log_verified(hold->bpf->obj);
 	struct perf_event_attr attr = perf_software_attr(PERF_COUNT_SW_PAGE_FAULTS);
 	attr.sample_period = 1;
 	attr.sample_type = PERF_SAMPLE_ADDR;

@@ -64,6 +64,7 @@ static struct pgs_err *load(struct prober *self)
 	bpf->rodata->burst = self->options->burst;
 	if (probe_bpf__load(bpf))
 		return bpf_load_error();
+	bpf_log_verified(bpf->obj);
 	TRY(bpf_window_map(&self->window, bpf->maps.sites));
 	self->sites.shared = self->window.memory;
 	sightings_init(&self->sightings, bpf_map__fd(bpf->maps.processes),
