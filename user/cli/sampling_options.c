@@ -13,12 +13,12 @@ enum { KEY_MODE = 0x200, KEY_OVERHEAD, KEY_TRACE_LENGTH, KEY_CODE_MEMORY, KEY_FR
 
 static const struct argp_option options[] = {
 	{ "mode", KEY_MODE, "MODE", 0,
-	  "auto (default: the best that works here), lookahead, lbr, timer or probe", 0 },
+	  "auto (default: the best that works here), lookahead, lbr, ptrace, timer or probe", 0 },
 	{ "freq", 'F', "HZ", 0,
 	  "samples per second of each thread's CPU time (default: what --overhead allows)", 0 },
 	{ "overhead", KEY_OVERHEAD, "PERCENT", 0,
 	  "CPU time to spend on sampling (default: " TEXT(
-		  DEFAULT_OVERHEAD_PERCENT) ", or no limit with -F)",
+		  DEFAULT_OVERHEAD_PERCENT) ", 4 in ptrace mode, or no limit with -F)",
 	  0 },
 	{ "trace-length", KEY_TRACE_LENGTH, "N", 0,
 	  "micro-ops to look ahead at each sample (default: " TEXT(DEFAULT_TRACE_UOPS) ")", 0 },
@@ -84,7 +84,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		sampling->despite_freeze_risk = true;
 		return 0;
 	case ARGP_KEY_END:
-		if (!sampling->frequency_hz && sampling->overhead_percent == 0)
+		sampling->overhead_is_default =
+			!sampling->frequency_hz && sampling->overhead_percent == 0;
+		if (sampling->overhead_is_default)
 			sampling->overhead_percent = DEFAULT_OVERHEAD_PERCENT;
 		return 0;
 	default:

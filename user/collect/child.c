@@ -101,8 +101,13 @@ struct pgs_err *child_release(struct child *child)
 
 bool child_ended(struct child *child)
 {
+	/* Looks first, since a wait would also take a stop that ptrace mode has asked for. */
+	siginfo_t info = { 0 };
 	int status;
-	if (child->pid && waitpid(child->pid, &status, WNOHANG) == child->pid) {
+	if (child->pid &&
+	    waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	    info.si_pid && info.si_code != CLD_TRAPPED &&
+	    waitpid(child->pid, &status, WNOHANG) == child->pid) {
 		child->pid = 0;
 		child->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 		child->status =

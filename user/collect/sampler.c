@@ -1,7 +1,7 @@
 #include "collect/sampler.h"
 
-const struct sampler *const samplers[] = { &lookahead_sampler, &lbr_sampler, &timer_sampler,
-					   &probe_sampler, NULL };
+const struct sampler *const samplers[] = { &lookahead_sampler, &lbr_sampler,   &ptrace_sampler,
+					   &timer_sampler,     &probe_sampler, NULL };
 
 struct pgs_err *collector_tally(struct collector *collector, const char *name, uint64_t amount)
 {

@@ -14,6 +14,7 @@ struct collect_options {
 	const char *mode; /* a sampler's name, or "auto" */
 	uint32_t frequency_hz; /* 0: as high as the overhead budget allows */
 	double overhead_percent; /* 0: no budget */
+	bool overhead_is_default; /* a mode may then choose its own */
 	uint32_t trace_uops;
 	uint32_t code_memory_mib;
 	bool despite_freeze_risk;
@@ -57,7 +58,8 @@ struct sampler {
 
 /* In the order in which "auto" tries them. Ends with NULL. */
 extern const struct sampler *const samplers[];
-extern const struct sampler lookahead_sampler, lbr_sampler, timer_sampler, probe_sampler;
+extern const struct sampler lookahead_sampler, lbr_sampler, ptrace_sampler, timer_sampler,
+	probe_sampler;
 
 /* Adds to a sum in the provenance. */
 MUST_CHECK struct pgs_err *collector_tally(struct collector *collector, const char *name,

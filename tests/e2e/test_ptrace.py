@@ -1,0 +1,117 @@
+"""Ptrace mode: branches with no BPF and no perf events, and a program that does not notice."""
+
+import os
+import platform
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from recordings import (DENSE, Recorded, as_nobody, finish, let_run, plugin, process_status,
+                        program, running, started, wait_until)
+from support import PGOSCOPE, run
+
+PTRACE = ("--mode", "ptrace")
+repairs_calls = pytest.mark.skipif(platform.machine() != "x86_64",
+                                   reason="only x86-64 shows a tracer the call that it cut short")
+
+
+@pytest.fixture
+def confined(tmp_path):
+    """Records as an ordinary user in a default container would, with the mode left to auto."""
+    def record(*command, options=DENSE, **keywords):
+        user = [PGOSCOPE] if os.geteuid() else as_nobody()
+        done = run(program("confine"), *user, "record", "-o", "-", *options, "--", *command,
+                   text=False, cwd="/", **keywords)
+        assert b"using ptrace mode" in done.stderr
+        (tmp_path / "p").write_bytes(done.stdout)
+        return Recorded(tmp_path / "p", "--binary", command[0]) if "status" not in keywords else done
+    return record
+
+
+def test_known_ratios_come_back(confined):
+    recorded = confined(program("mix"), 300)
+    recorded.assert_known_mix()
+    assert recorded.share("end.budget") > 0.8
+
+
+@pytest.mark.parametrize("scenario", ["threads", "fork"])
+def test_every_thread_and_child_is_sampled(confined, scenario):
+    recorded = confined(program("tasks"), scenario)
+    assert all(recorded.total("executed", name) for name in ("in_first", "in_second", "in_third"))
+
+
+@pytest.mark.parametrize("scenario", ["exec", "exec-from-thread"])
+def test_exec_puts_another_program_at_the_same_address(confined, scenario):
+    fixed = ("-fno-PIE", "-no-pie")
+    recorded = confined(program("tasks", *fixed), scenario, program("mix", *fixed), 300)
+    assert recorded.total("executed", "in_second")
+    assert any(function["edges"] for function in recorded.functions(module="mix"))
+
+
+def test_a_library_replaced_at_the_same_address_gives_no_wrong_trace(tmp_path):
+    run(PGOSCOPE, "record", "-o", tmp_path / "p", *PTRACE, "-F", 10000, "--", program("code"),
+        "swap", plugin(1), plugin(2))
+    recorded = Recorded(tmp_path / "p")
+    recorded.assert_no_wrong_trace()
+    for module in "plugin1.so", "plugin2.so":
+        assert recorded.total("executed", "plugin_run", module)
+
+
+def test_code_patched_between_samples_gives_no_wrong_trace(confined):
+    recorded = confined(program("undisturbed"), "patch")
+    recorded.assert_no_wrong_trace()
+    assert recorded.share("drop.writable-code") > 0.5
+
+
+@repairs_calls
+@pytest.mark.parametrize("scenario", ["waits", "pipe", "socket", "random", "signals"])
+def test_system_calls_and_signals_are_undisturbed(confined, scenario):
+    assert confined(program("undisturbed"), scenario, options=("-F", 10000)).sums["samples"]
+
+
+def test_a_thread_weighs_as_much_as_its_cpu_time(confined):
+    recorded = confined(program("undisturbed"), "naps")
+    napping, working = (recorded.total("time_ns", name) for name in ("napping", "working"))
+    assert 0.05 < napping / working < 0.35
+
+
+@pytest.mark.parametrize("ending, status", [("exit 7", 7), ("kill -SEGV $$", 139)])
+def test_the_exit_status_is_the_commands(confined, ending, status):
+    confined("sh", "-c", f"i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done; {ending}",
+             status=status)
+
+
+def test_a_command_can_be_stopped_and_continued_and_outlives_pgoscope(tmp_path):
+    with started(PGOSCOPE, "record", "-o", tmp_path / "p", *PTRACE, "-F", 10000, "--",
+                 program("mix"), 30000) as recorder:
+        pid = int(recorder.stdout.readline())
+        try:
+            for _ in range(10):
+                os.kill(pid, signal.SIGSTOP)
+                wait_until(lambda: process_status(pid)[0] == "T")
+                os.kill(pid, signal.SIGCONT)
+                let_run(pid, 0.01)
+            recorder.kill()
+            let_run(pid, 0.05)
+        finally:
+            os.kill(pid, signal.SIGKILL)
+
+
+def test_attaching_to_a_running_process(tmp_path):
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if os.geteuid() and scope.exists() and int(scope.read_text()):
+        pytest.skip("kernel.yama.ptrace_scope lets this user trace only descendants")
+    with running(program("mix"), 1000) as target, \
+            started(PGOSCOPE, "record", "-o", tmp_path / "p", *PTRACE, *DENSE, "-p",
+                    target.pid) as recorder:
+        finish(recorder)
+        finish(target)
+    Recorded(tmp_path / "p").assert_known_mix()
+
+
+def test_doctor_finds_it_in_a_container():
+    said = run(program("confine"), PGOSCOPE, "doctor").stdout
+    verdicts = {mode: word for word, mode in re.findall(r"^(\w+) +(\w+) mode ", said, re.M)}
+    assert [mode for mode, word in verdicts.items() if word == "ok"] == ["ptrace"]

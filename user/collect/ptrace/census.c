@@ -1,0 +1,193 @@
+#include "collect/ptrace/census.h"
+
+#include "base/fd.h"
+#include "collect/clock.h"
+#include "collect/procfs.h"
+#include "collect/ptrace/thread.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+/* The time of a thread that is on a CPU is brought up to date only at the scheduler's tick. */
+#define STALENESS_NS (10 * NS_PER_MS)
+/* In case /proc/loadavg is an imitation, as in some containers. */
+#define SEARCHING_INTERVAL_NS (50 * NS_PER_MS)
+
+struct counted {
+	uint32_t tid;
+	int stat_fd, time_fd;
+	bool opened, sampled, refused;
+	uint64_t cpu_ns, due_cpu_ns; /* at its last stop, and for its next */
+	uint64_t mappings_hash;
+};
+
+void census_init(struct census *census, struct tracker *tracker)
+{
+	*census = (struct census){ .tracker = tracker,
+				   .threads = PGS_TABLE(struct counted, stat_fd),
+				   .load_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC) };
+}
+
+static void close_files(struct counted *thread)
+{
+	pgs_closep(&thread->stat_fd);
+	pgs_closep(&thread->time_fd);
+}
+
+void census_fini(struct census *census)
+{
+	pgs_table_each(struct counted, thread, &census->threads)
+		close_files(thread);
+	pgs_table_fini(&census->threads);
+	pgs_closep(&census->load_fd);
+}
+
+static uint64_t cpu_ns_of(const struct counted *thread)
+{
+	char text[96];
+	thread_text(thread->time_fd, text, sizeof(text));
+	return thread_field(text, "", 10);
+}
+
+/* As ps shows it. */
+static char state_of(const struct counted *thread)
+{
+	char text[128];
+	thread_text(thread->stat_fd, text, sizeof(text));
+	const char *name_end = strrchr(text, ')');
+	return name_end && name_end[1] ? name_end[2] : (char)'X';
+}
+
+static bool may_have_newcomers(struct census *census)
+{
+	char text[128];
+	thread_text(census->load_fd, text, sizeof(text));
+	uint64_t newest = thread_field(strrchr(text, ' ') ?: "", " ", 10), now = now_ns();
+	if (newest == census->newest_id && now - census->searched_ns < SEARCHING_INTERVAL_NS)
+		return false;
+	/* An id is given out a little before its thread shows, so look once more. */
+	census->searched_ns = newest == census->newest_id ? now : 0;
+	census->newest_id = newest;
+	return true;
+}
+
+static struct pgs_err *find_newcomers(struct tracker *tracker)
+{
+	for (size_t i = 0; i < tracker->processes.n; i++) {
+		uint32_t pid = ((const struct process *)tracker->processes.entries)[i].pid;
+		AUTO_VEC id_list ids = { 0 };
+		TRY(procfs_threads(pid, &ids));
+		pgs_vec_each(tid, &ids)
+			TRY(tracker_apply(tracker, &(struct notice){ .kind = NOTICE_FORK,
+								     .pid = pid,
+								     .tid = *tid,
+								     .parent_pid = pid }));
+		ids.n = 0;
+		TRY(procfs_children(pid, &ids));
+		pgs_vec_each(child, &ids) {
+			if (!tracker_process(tracker, *child) &&
+			    !pgs_table_find(&tracker->left_out, child))
+				TRY(tracker_apply(tracker, &(struct notice){ .kind = NOTICE_EXEC,
+									     .pid = *child }));
+		}
+	}
+	return NULL;
+}
+
+static struct pgs_err *visit(struct census *census, struct stops *stops, uint32_t pid, uint32_t tid)
+{
+	struct counted *thread = pgs_table_put(&census->threads, &tid);
+	TRY_ALLOC(thread);
+	if (!thread->opened) {
+		thread->opened = true;
+		thread->stat_fd = thread_open(tid, "stat");
+		thread->time_fd = thread_open(tid, "schedstat");
+		thread->cpu_ns = census->begun ? 0 : cpu_ns_of(thread);
+	}
+	char state = state_of(thread);
+	if (state == 'Z' || state == 'X') {
+		close_files(thread);
+		pgs_table_remove(&census->threads, thread);
+		return tracker_apply(
+			census->tracker,
+			&(struct notice){ .kind = NOTICE_EXIT, .pid = pid, .tid = tid });
+	}
+	if (state != 'R' || cpu_ns_of(thread) + STALENESS_NS < thread->due_cpu_ns ||
+	    stops_request(stops, pid, tid))
+		return NULL;
+	/* One that is just exiting is refused too. */
+	if (!thread->refused && state_of(thread) == 'R') {
+		thread->refused = true;
+		census->tracker->ticker.unclocked++;
+	}
+	return NULL;
+}
+
+struct pgs_err *census_take(struct census *census, struct stops *stops)
+{
+	if (may_have_newcomers(census))
+		TRY(find_newcomers(census->tracker));
+	const struct pgs_table *threads = &census->tracker->ticker.threads;
+	for (size_t i = threads->n; i--;) {
+		const struct tick_thread *thread = (const struct tick_thread *)threads->entries + i;
+		TRY(visit(census, stops, thread->pid, thread->tid));
+	}
+	census->begun = true;
+	return NULL;
+}
+
+uint64_t census_stopped(struct census *census, uint32_t tid)
+{
+	struct ticker *ticker = &census->tracker->ticker;
+	struct counted *thread = pgs_table_find(&census->threads, &tid);
+	if (!thread)
+		return 0;
+	uint64_t cpu_ns = cpu_ns_of(thread);
+	/* It goes back when another thread's exec takes over the id. */
+	uint64_t used_ns = cpu_ns >= thread->cpu_ns ? cpu_ns - thread->cpu_ns : 0;
+	thread->due_cpu_ns = PGS_MIN(PGS_MAX(thread->due_cpu_ns, cpu_ns), cpu_ns + STALENESS_NS) +
+			     ticker->period_ns;
+	thread->cpu_ns = cpu_ns;
+	ticker->ended.cpu_ns += used_ns;
+	/* The time after a thread's last stop is never seen, and its first makes up for that. */
+	if (!thread->sampled)
+		used_ns = PGS_MAX(used_ns, ticker->period_ns);
+	thread->sampled = true;
+	return used_ns;
+}
+
+/* Of the lines for files and code. The heap and stacks change all the time, and do not matter. */
+static uint64_t hash_mappings(uint32_t tid)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%u/maps", tid);
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return 0;
+	char buffer[16384];
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	AUTO_FREE char *line = NULL;
+	uint64_t hash = 1;
+	size_t capacity = 0;
+	for (ssize_t size; (size = getline(&line, &capacity, file)) > 0;) {
+		if (strpbrk(line, "/x"))
+			hash += pgs_hash(line, (size_t)size);
+	}
+	fclose(file);
+	return hash;
+}
+
+struct pgs_err *census_mappings(struct census *census, const struct stopped *stopped)
+{
+	struct counted *thread = pgs_table_find(&census->threads, &stopped->tid);
+	const struct process *process = tracker_process(census->tracker, stopped->pid);
+	if (!thread || !process)
+		return NULL;
+	/* With the layout, since another thread may have seen other mappings in between. */
+	uint64_t hash = hash_mappings(stopped->tid);
+	if (hash + process->layout == thread->mappings_hash)
+		return NULL;
+	TRY(tracker_refresh(census->tracker, stopped->pid));
+	thread->mappings_hash = hash + tracker_process(census->tracker, stopped->pid)->layout;
+	return NULL;
+}

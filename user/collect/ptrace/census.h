@@ -1,0 +1,23 @@
+/* Without the kernel's notifications: finds threads, their CPU time and their mappings in /proc. */
+#pragma once
+
+#include "collect/ptrace/stops.h"
+#include "collect/tracker.h"
+
+struct census {
+	struct tracker *tracker;
+	struct pgs_table threads;
+	int load_fd;
+	uint64_t newest_id, searched_ns;
+	bool begun; /* threads found from now on have all their time inside the recording */
+};
+
+void census_init(struct census *census, struct tracker *tracker);
+void census_fini(struct census *census);
+
+/* Tells the tracker who came and went, and asks each running thread that is due to stop. */
+MUST_CHECK struct pgs_err *census_take(struct census *census, struct stops *stops);
+/* Call for each stop. Gives the CPU time that it stands for. */
+uint64_t census_stopped(struct census *census, uint32_t tid);
+/* Brings the tracker's mappings up to date with what a stopped thread sees. */
+MUST_CHECK struct pgs_err *census_mappings(struct census *census, const struct stopped *stopped);

@@ -1,0 +1,231 @@
+#include "collect/ptrace/repair.h"
+
+#include "base/fd.h"
+#include "collect/ptrace/thread.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/major.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+/* The kernel's own code for "run it again, or give EINTR if a handler runs first". */
+#define ERESTARTNOHAND 514
+/* The most that Linux moves in one call. */
+#define LONGEST_TRANSFER 0x7ffff000
+#define CHUNK_BYTES 65536
+#define CHUNKS_AT_ONCE 64
+#define SIGNAL_BIT(number) (1ULL << ((number) - 1))
+
+struct transfer {
+	uint32_t tid;
+	int fd, epoll_fd;
+	bool inward, is_socket;
+	uint64_t done, total;
+	size_t piece_count;
+	struct iovec pieces[IOV_MAX];
+};
+
+void repair_failure(uint32_t tid, const struct system_call *call)
+{
+	/* A descriptor is closed whatever the result. */
+	if (call->result == -EINTR && call->number != SYS_close)
+		registers_set_result((pid_t)tid, -ERESTARTNOHAND);
+}
+
+static bool read_pieces(struct transfer *transfer, uint64_t address, uint64_t count)
+{
+	size_t size = count * sizeof(struct iovec);
+	transfer->piece_count = count;
+	return count <= IOV_MAX &&
+	       thread_read(transfer->tid, address, transfer->pieces, size) == (ssize_t)size;
+}
+
+/* Finds the call's buffers and flags. False if it is no transfer. */
+static bool describe(struct transfer *transfer, const struct system_call *call, uint64_t *flags)
+{
+	const uint64_t *arguments = call->arguments;
+	long number = call->number;
+	transfer->inward = number == SYS_read || number == SYS_readv || number == SYS_recvfrom ||
+			   number == SYS_recvmsg || number == SYS_getrandom;
+	transfer->piece_count = 1;
+	transfer->pieces[0] = (struct iovec){ (void *)arguments[1], arguments[2] };
+	struct msghdr message;
+	switch (number) {
+	case SYS_getrandom:
+		transfer->pieces[0] = (struct iovec){ (void *)arguments[0], arguments[1] };
+		return true;
+	case SYS_sendto:
+	case SYS_recvfrom:
+		*flags = (uint32_t)arguments[3];
+		return true;
+	case SYS_readv:
+	case SYS_writev:
+		return read_pieces(transfer, arguments[1], arguments[2]);
+	case SYS_sendmsg:
+	case SYS_recvmsg:
+		*flags = (uint32_t)arguments[2];
+		return thread_read(transfer->tid, arguments[1], &message, sizeof(message)) ==
+			       sizeof(message) &&
+		       !(transfer->inward && message.msg_control) &&
+		       read_pieces(transfer, (uint64_t)message.msg_iov, message.msg_iovlen);
+	default:
+		return number == SYS_read || number == SYS_write;
+	}
+}
+
+static bool is_blocking(uint32_t tid, int fd)
+{
+	char name[32], text[256];
+	snprintf(name, sizeof(name), "fdinfo/%d", fd);
+	AUTO_CLOSE int info = thread_open(tid, name);
+	return thread_text(info, text, sizeof(text)) &&
+	       !(thread_field(text, "flags:\t", 8) & O_NONBLOCK);
+}
+
+/* Only a stream without a time limit promises the whole transfer. */
+static int borrow_stream(uint32_t pid, int theirs, bool inward)
+{
+	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_getfd, process, theirs, 0);
+	int type;
+	struct timeval limit;
+	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) ||
+	    getsockopt(fd, SOL_SOCKET, inward ? SO_RCVTIMEO : SO_SNDTIMEO, &limit,
+		       &(socklen_t){ sizeof(limit) }) ||
+	    type != SOCK_STREAM || limit.tv_sec || limit.tv_usec)
+		return -1;
+	return pgs_take_fd(&fd);
+}
+
+/* /dev/zero, /dev/full, /dev/random and /dev/urandom. */
+static bool is_endless(const struct stat *status)
+{
+	unsigned unit = minor(status->st_rdev);
+	return S_ISCHR(status->st_mode) && major(status->st_rdev) == MEM_MAJOR &&
+	       (unit == 5 || (unit >= 7 && unit <= 9));
+}
+
+static bool is_pipe_or_terminal(const struct stat *status)
+{
+	return S_ISFIFO(status->st_mode) ||
+	       (S_ISCHR(status->st_mode) && major(status->st_rdev) == UNIX98_PTY_SLAVE_MAJOR);
+}
+
+/* Our own way to the thread's file. -1 where a short result is no work of the stop's. */
+static int open_same(struct transfer *transfer, uint32_t pid, int theirs, uint64_t flags)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%u/fd/%d", transfer->tid, theirs);
+	struct stat status;
+	if (stat(path, &status))
+		return -1;
+	if (transfer->inward && is_endless(&status))
+		return open(path, O_RDONLY | O_CLOEXEC);
+	if (!is_blocking(transfer->tid, theirs))
+		return -1;
+	transfer->is_socket = S_ISSOCK(status.st_mode);
+	if (transfer->is_socket)
+		return (transfer->inward ? flags == MSG_WAITALL :
+					   !(flags & ~(uint64_t)(MSG_NOSIGNAL | MSG_MORE))) ?
+			       borrow_stream(pid, theirs, transfer->inward) :
+			       -1;
+	return !transfer->inward && is_pipe_or_terminal(&status) ?
+		       open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) :
+		       -1;
+}
+
+struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_call *call,
+			      int epoll_fd)
+{
+	AUTO_FREE struct transfer *transfer =
+		call->result > 0 ? calloc(1, sizeof(*transfer)) : NULL;
+	if (!transfer)
+		return NULL;
+	transfer->tid = tid;
+	transfer->epoll_fd = epoll_fd;
+	transfer->done = (uint64_t)call->result;
+	uint64_t flags = 0;
+	if (!describe(transfer, call, &flags))
+		return NULL;
+	for (size_t i = 0; i < transfer->piece_count; i++)
+		transfer->total +=
+			PGS_MIN(transfer->pieces[i].iov_len, LONGEST_TRANSFER - transfer->total);
+	if (transfer->done >= transfer->total)
+		return NULL;
+	transfer->fd = call->number == SYS_getrandom ?
+			       open("/dev/urandom", O_RDONLY | O_CLOEXEC) :
+			       open_same(transfer, pid, (int)call->arguments[0], flags);
+	if (transfer->fd < 0)
+		return NULL;
+	/* Where this fails, the next tick comes back to it. */
+	epoll_ctl(epoll_fd, EPOLL_CTL_ADD, transfer->fd,
+		  &(struct epoll_event){ .events = transfer->inward ? EPOLLIN : EPOLLOUT });
+	return TAKE(transfer);
+}
+
+void transfer_free(struct transfer *transfer)
+{
+	if (!transfer)
+		return;
+	epoll_ctl(transfer->epoll_fd, EPOLL_CTL_DEL, transfer->fd, NULL);
+	close(transfer->fd);
+	free(transfer);
+}
+
+/* Whether a signal waits that would have ended the call anyway, or the thread has gone. */
+static bool is_signalled(uint32_t tid)
+{
+	char text[8192];
+	AUTO_CLOSE int fd = thread_open(tid, "status");
+	if (!thread_text(fd, text, sizeof(text)) || !strstr(text, "\nState:\tt"))
+		return true;
+	uint64_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+			    SIGNAL_BIT(SIGWINCH);
+	harmless &= ~thread_field(text, "\nSigCgt:\t", 16);
+	harmless |= thread_field(text, "\nSigIgn:\t", 16) | thread_field(text, "\nSigBlk:\t", 16);
+	return (thread_field(text, "\nSigPnd:\t", 16) | thread_field(text, "\nShdPnd:\t", 16)) &
+	       ~harmless;
+}
+
+static ssize_t move_chunk(const struct transfer *transfer)
+{
+	const struct iovec *piece = transfer->pieces;
+	uint64_t within = transfer->done;
+	for (; within >= piece->iov_len; piece++)
+		within -= piece->iov_len;
+	uint64_t address = (uint64_t)piece->iov_base + within;
+	char bytes[CHUNK_BYTES];
+	size_t size = PGS_MIN(piece->iov_len - within, transfer->total - transfer->done);
+	/* Reading first also shows that the buffer is there, before anything is taken for it. */
+	ssize_t got = thread_read(transfer->tid, address, bytes, PGS_MIN(size, sizeof(bytes)));
+	if (got <= 0)
+		return 0;
+	size = (size_t)got;
+	if (!transfer->inward)
+		return transfer->is_socket ?
+			       send(transfer->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) :
+			       write(transfer->fd, bytes, size);
+	got = transfer->is_socket ? recv(transfer->fd, bytes, size, MSG_DONTWAIT) :
+				    read(transfer->fd, bytes, size);
+	return got <= 0 ? got : thread_write(transfer->tid, address, bytes, (size_t)got);
+}
+
+bool transfer_continue(struct transfer *transfer)
+{
+	if (is_signalled(transfer->tid))
+		return false;
+	for (int i = 0; i < CHUNKS_AT_ONCE && transfer->done < transfer->total; i++) {
+		ssize_t moved = move_chunk(transfer);
+		if (moved <= 0)
+			return moved < 0 && errno == EAGAIN;
+		transfer->done += (uint64_t)moved;
+		registers_set_result((pid_t)transfer->tid, (int64_t)transfer->done);
+	}
+	return transfer->done < transfer->total;
+}

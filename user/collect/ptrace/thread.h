@@ -1,0 +1,18 @@
+/* Another process's thread: what /proc says of it, and its memory. */
+#pragma once
+
+#include "base/util.h"
+
+#include <string.h>
+#include <sys/types.h>
+
+/* Opens /proc/TID/task/TID/NAME, or gives -1. */
+int thread_open(uint32_t tid, const char *name);
+/* Reads the start of such a file from its beginning, as a string. */
+bool thread_text(int fd, char *text, size_t size);
+/* The number after `label` in the start of such a file's text. 0 if it has none. */
+uint64_t thread_field(const char *text, const char *label, unsigned base);
+
+/* Both give the bytes copied, or -1. The kernel refuses the memory of devices. */
+ssize_t thread_read(uint32_t tid, uint64_t address, void *bytes, size_t size);
+ssize_t thread_write(uint32_t tid, uint64_t address, const void *bytes, size_t size);
