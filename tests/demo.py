@@ -11,7 +11,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from bench.commands import PGOSCOPE, ROOT, llvm_tool, may_load_bpf, run, run_main, shell_line
+from bench.commands import PGOSCOPE, ROOT, llvm_tool, run, run_main, shell_line
 from bench.turns import relative_times, spread
 
 SOURCE = ROOT / "fixtures" / "demo"
@@ -67,14 +67,6 @@ def step(title, *command):
     run(*command, stdout=None, stderr=None)
 
 
-def record(command):
-    sudo = ["sudo"] if not may_load_bpf() and shutil.which("sudo") else []
-    step("Record it on web requests" + (" (loading BPF needs root)" if sudo else ""),
-         *sudo, PGOSCOPE, "record", "-F", RATE_HZ, "-o", "alerts.pgs", "--", *command)
-    if sudo:
-        run(*sudo, "chown", f"{os.getuid()}:{os.getgid()}", "alerts.pgs")
-
-
 def report(ratios):
     speed_ups = [100 * (1 / ratio - 1) for ratio in ratios]
     print("The two builds printed the same results.")
@@ -95,7 +87,8 @@ def main():
     timed = workload("shop", shop_order, EVENTS)
 
     step("Build a rule engine for JSON logs", *COMPILE, source, "-o", "alerts")
-    record(["./alerts", *training])
+    step("Record it on web requests", PGOSCOPE, "record", "-F", RATE_HZ, "-o", "alerts.pgs", "--",
+         "./alerts", *training)
     step("See what was found", PGOSCOPE, "show", "--binary", "alerts", "alerts.pgs")
     step("Write the profile for clang", PGOSCOPE, "convert", "--to", "llvm", "--binary", "alerts",
          "-o", "alerts.prof", "alerts.pgs")

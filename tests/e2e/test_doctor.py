@@ -14,8 +14,8 @@ def test_with_privilege_both_modes_work(bpf):
 
 
 def test_an_ordinary_user_is_told_the_fix():
-    done = run(*as_nobody(), "doctor", status=1, cwd="/")
-    assert (verdict(done, "lookahead mode"), verdict(done, "timer mode")) == ("missing", "ok")
+    done = run(*as_nobody(), "doctor", cwd="/")
+    assert (verdict(done, "lookahead mode"), verdict(done, "ptrace mode")) == ("missing", "ok")
     assert "fix: run with sudo, or with CAP_BPF and CAP_PERFMON" in done.stdout
 
 

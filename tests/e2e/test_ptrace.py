@@ -26,7 +26,7 @@ def confined(tmp_path):
                    text=False, cwd="/", **keywords)
         assert b"using ptrace mode" in done.stderr
         (tmp_path / "p").write_bytes(done.stdout)
-        return Recorded(tmp_path / "p", "--binary", command[0]) if "status" not in keywords else done
+        return None if done.returncode else Recorded(tmp_path / "p", "--binary", command[0])
     return record
 
 
@@ -73,7 +73,7 @@ def test_system_calls_and_signals_are_undisturbed(confined, scenario):
 
 def test_a_thread_weighs_as_much_as_its_cpu_time(confined):
     recorded = confined(program("undisturbed"), "naps")
-    napping, working = (recorded.total("time_ns", name) for name in ("napping", "working"))
+    napping, working = (recorded.total("time", name) for name in ("napping", "working"))
     assert 0.05 < napping / working < 0.35
 
 

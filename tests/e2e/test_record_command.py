@@ -132,9 +132,14 @@ def record_to_pipe(tmp_path, *command, **options):
     return done.stderr.decode()
 
 
-def test_an_ordinary_user_gets_timer_mode_and_the_reason(tmp_path):
+def test_an_ordinary_user_gets_ptrace_mode_and_the_reason(tmp_path):
     said = record_to_pipe(tmp_path, *as_nobody(), "record")
-    assert "may not load BPF programs" in said and "using timer mode" in said
+    assert "may not load BPF programs" in said and "using ptrace mode" in said
+    Recorded(tmp_path / "p").assert_known_mix()
+
+
+def test_an_ordinary_user_can_ask_for_timer_mode(tmp_path):
+    record_to_pipe(tmp_path, *as_nobody(), "record", "--mode", "timer")
     recorded = Recorded(tmp_path / "p")
     assert recorded.layers == {"timer"} and recorded.total("samples", "choose") > 30
     assert not any(function["edges"] for function in recorded.functions())
@@ -156,8 +161,8 @@ def test_another_users_process_is_refused():
     assert str(target.pid) in done.stderr and "sudo" in done.stderr
 
 
-def test_a_kernel_that_can_freeze_gets_timer_mode_unless_the_user_insists(tmp_path):
+def test_a_kernel_that_can_freeze_gets_ptrace_mode_unless_the_user_insists(tmp_path):
     said = record_to_pipe(tmp_path, PGOSCOPE, "record", env=on_old_kernel())
-    assert "6.1.0-9-amd64 can freeze" in said and "using timer mode" in said
+    assert "6.1.0-9-amd64 can freeze" in said and "using ptrace mode" in said
     record_to_pipe(tmp_path, PGOSCOPE, "record", "--despite-freeze-risk", env=on_old_kernel())
     Recorded(tmp_path / "p").assert_known_mix()
