@@ -88,11 +88,10 @@ def test_gcc_16_takes_its_hot_threshold_from_the_summary(tmp_path):
 
 
 @pytest.mark.parametrize("options,text,complaint", [
-    ([], PROFILE, "--gcc-version=$(gcc -dumpversion)"),
     (["--gcc-version=11.4.0"], PROFILE, "gcc 12 or later"),
     (["--gcc-version=new"], PROFILE, "not 'new'"),
     (["--gcc-version=12"], "f:0:0\n 1: 0\n", "no source line has a count"),
-], ids=range(4))
+], ids=range(3))
 def test_refusals_are_explained_and_nothing_is_written(tmp_path, options, text, complaint):
     done = pgoscope("convert", "--to", "gcc", *options, "-o", tmp_path / "out", "-", input=text,
                     status=2)
@@ -102,5 +101,11 @@ def test_refusals_are_explained_and_nothing_is_written(tmp_path, options, text, 
 def test_the_start_up_files_of_a_clang_build_name_no_release(record, tmp_path):
     run(clang(), *PROFILING_FLAGS, *SOURCES, "-o", tmp_path / "lines")
     recording = record(tmp_path / "lines", 2_000_000)
-    done = pgoscope("convert", "--to", "gcc", "-o", tmp_path / "out", recording, status=2)
-    assert "--gcc-version" in done.stderr
+    done = pgoscope("convert", "--to", "gcc", "-o", tmp_path / "out", recording)
+    assert "does not say which gcc built it" in done.stderr
+
+
+def test_without_a_release_the_file_is_for_the_oldest(tmp_path):
+    done = pgoscope("convert", "--to", "gcc", "-o", tmp_path / "out", "-", input=PROFILE)
+    assert "--gcc-version=$(gcc -dumpversion)" in done.stderr
+    assert (tmp_path / "out").read_bytes() == from_text(tmp_path, PROFILE, 12).read_bytes()

@@ -177,20 +177,22 @@ static struct pgs_err *choose_release(const struct pgs_context *ctx, struct pgs_
 {
 	const char *given = pgs_setting(ctx, "gcc-version"), *rest = given;
 	uint64_t built_by = binary ? pgs_binary_gcc_version(binary) : 0;
-	*release = built_by;
+	*release = built_by ?: PGS_GCC_OLDEST;
 	if (given && (!pgs_scan_u64(&rest, 10, release) || (*rest && *rest != '.')))
 		return pgs_errf(PGS_EUSAGE, "--gcc-version takes a release such as 14, not '%s'",
 				given);
-	if (!given && !built_by)
-		return pgs_hintf(pgs_errf(PGS_EUSAGE, "the input does not say which gcc built it"),
-				 "add --gcc-version=$(gcc -dumpversion)");
 	if (*release < PGS_GCC_OLDEST)
 		return pgs_hintf(pgs_errf(PGS_EUNSUPPORTED,
 					  "gcc %" PRIu64
 					  " reads an older format than pgoscope writes",
 					  *release),
 				 "build with gcc %d or later", PGS_GCC_OLDEST);
-	if (!given)
+	if (!given && !built_by)
+		pgs_say(ctx, PGS_WARNING,
+			"the input does not say which gcc built it, so this is for gcc %d; "
+			"for another, add --gcc-version=$(gcc -dumpversion)",
+			PGS_GCC_OLDEST);
+	else if (!given)
 		pgs_say(ctx, PGS_NOTE,
 			"writing for gcc %" PRIu64 ", which built %s; --gcc-version changes that",
 			built_by, pgs_basename(pgs_binary_path(binary)));
@@ -240,7 +242,7 @@ static void advise(const struct pgs_context *ctx, const char *path)
 static const struct pgs_option options[] = {
 	PGS_EXPORT_OPTIONS,
 	{ "gcc-version", "RELEASE",
-	  "gcc: the release that will read the profile (default: the one that built the binary)" },
+	  "gcc: the release that will read the profile (default: the one that built the binary, or 12)" },
 	{ 0 },
 };
 
