@@ -34,7 +34,8 @@ static struct pgs_err *read_shares(const struct pgs_context *ctx, uint64_t share
 		"the layers are exact, lookahead, lbr, timer and burst");
 }
 
-static void describe(const struct pgs_context *ctx, const struct pgs_balance *balance)
+static void describe(const struct pgs_context *ctx, const struct pgs_balance *balance,
+		     bool narrowed)
 {
 	AUTO(pgs_buf_fini) struct pgs_buf text = { 0 };
 	double whole = 0;
@@ -50,6 +51,9 @@ static void describe(const struct pgs_context *ctx, const struct pgs_balance *ba
 	}
 	if (layers > 1)
 		pgs_say(ctx, PGS_NOTE, "balanced the layers: %s; --layer-shares changes that",
+			pgs_buf_text(&text));
+	else if (narrowed)
+		pgs_say(ctx, PGS_NOTE, "scaled the counts down to what the compiler can hold: %s",
 			pgs_buf_text(&text));
 	else
 		pgs_say(ctx, PGS_DETAIL, "one layer: %s", pgs_buf_text(&text));
@@ -79,7 +83,7 @@ struct pgs_err *pgs_balance_layers(const struct pgs_context *ctx, struct pgs_bal
 	for (enum pgs_layer layer = 0; peak > (double)limit && layer < PGS_LAYER_NR; layer++)
 		balance->factor[layer] *= (double)limit / peak;
 	if (whole > 0)
-		describe(ctx, balance);
+		describe(ctx, balance, peak > (double)limit);
 	return NULL;
 }
 

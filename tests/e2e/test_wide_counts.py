@@ -57,7 +57,8 @@ def test_llvm_gets_the_proportions_in_32_bits(tmp_path, name):
 
 
 def test_lowering_scales_and_does_not_wrap(wide):
-    assert f" 2: {2**31}\n" in pgoscope("convert", "--to", "llvm", "-o", "-", wide).stdout
+    done = pgoscope("convert", "--to", "llvm", "-o", "-", wide)
+    assert f" 2: {2**31}\n" in done.stdout and "scaled the counts down" in done.stderr
 
 
 def test_pgs_is_written_unchanged(wide):
