@@ -213,6 +213,7 @@ def test_a_perf_map_names_code_whose_pages_are_mapped_again(data):
                    w.sample(BASE + 0x100)])
     assert counts(data, "time") == {("void Shape::Draw(int, int)", 4): 1, ("fresh", 12): 1}
     assert figures(data)["drop.unmapped"] == 1
+    assert "Missing binaries" not in pgoscope("show", data).stdout
 
 
 @pytest.mark.parametrize("order", "<>")

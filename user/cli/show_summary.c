@@ -3,6 +3,7 @@
 #include "binary/debug_info.h"
 #include "cli/show.h"
 #include "cli/terminal.h"
+#include "samples/jit_symbols.h"
 
 #include <inttypes.h>
 
@@ -247,7 +248,7 @@ static void print_missing(const struct show *show)
 	const struct pgs_module *last = NULL;
 	pgs_vec_each(part, &show->parts) {
 		if (!part->native || !*part->native->why_missing || part->module == last ||
-		    part->layer == PGS_LAYER_NR)
+		    part->layer == PGS_LAYER_NR || strcmp(part->module->name, PGS_JIT_MODULE) == 0)
 			continue;
 		if (!last)
 			cli_print(CLI_CAUTION,
