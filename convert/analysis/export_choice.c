@@ -97,12 +97,11 @@ static void choose_hottest(const struct pgs_context *ctx, candidates *natives)
 	}
 	best->chosen = true;
 	if (best != natives->at)
-		pgs_say(ctx, PGS_NOTE,
-			"converting %s; %s has more samples, and --module selects it",
+		pgs_say(ctx, PGS_NOTE, "using %s; %s has more samples, and --module selects it",
 			best->module->name, natives->at->module->name);
 	else if (natives->n > 1)
-		pgs_say(ctx, PGS_NOTE, "converting %s, the hottest of %zu modules",
-			best->module->name, natives->n);
+		pgs_say(ctx, PGS_NOTE, "using %s, the hottest of %zu modules", best->module->name,
+			natives->n);
 }
 
 /* One --binary may be the instrumented build behind a source profile, which no sample is in. */
