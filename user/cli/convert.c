@@ -1,8 +1,11 @@
 /* pgoscope convert: writes profiles in the format that a compiler or optimiser reads. */
+#include "binary/binaries.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/terminal.h"
-#include "formats/format.h"
+#include "formats/pgs.h"
+
+#include <sys/stat.h>
 
 struct request {
 	const struct pgs_format *format;
@@ -75,9 +78,35 @@ static char *add_formats_to_help(int key, const char *text, void *input)
 	return (char *)help.data;
 }
 
+static struct pgs_err *refuse_to_replace(const char *path, const struct stat *output)
+{
+	struct stat status;
+	if (stat(path, &status) || status.st_dev != output->st_dev ||
+	    status.st_ino != output->st_ino)
+		return NULL;
+	return pgs_hintf(
+		pgs_errf(PGS_EUSAGE, "the output would replace %s, which is an input", path),
+		"name another file with -o");
+}
+
+/* Only a .pgs file keeps everything, so only it may take the place of a profile. */
+static struct pgs_err *protect_inputs(const struct pgs_context *ctx, const struct request *request)
+{
+	struct stat output;
+	if (stat(request->output, &output) || !S_ISREG(output.st_mode))
+		return NULL;
+	for (size_t i = 0; request->format != &pgs_format_pgs && i < request->input_count; i++)
+		TRY(refuse_to_replace(request->inputs[i], &output));
+	const struct pgs_binary *binary;
+	for (size_t i = 0; (binary = pgs_binaries_named(ctx->binaries, i)); i++)
+		TRY(refuse_to_replace(pgs_binary_path(binary), &output));
+	return NULL;
+}
+
 static struct pgs_err *convert(const struct pgs_context *ctx, const struct request *request)
 {
 	TRY(cli_check_output(request->output, request->format->binary));
+	TRY(protect_inputs(ctx, request));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(cli_load_inputs(ctx, request->inputs, request->input_count, &profile));
 	TRY(pgs_profile_save(ctx, profile, request->format, request->output));
