@@ -73,8 +73,17 @@ static int by_address_and_merit(const void *a, const void *b)
 	return order ? order : PGS_CMP(y->size, x->size);
 }
 
-/* Leaves one claim an address, and no overlap. Those without a size keep none. */
-static void reconcile(pgs_claims *claims)
+static bool starts_frame(const pgs_claims *frames, uint64_t vaddr)
+{
+	size_t before = pgs_vec_count_up_to(frames, vaddr, vaddr);
+	return before && frames->at[before - 1].vaddr == vaddr;
+}
+
+/*
+ * Leaves one claim an address, and no overlap. Those without a size keep none. A symbol inside
+ * another is a label, unless an unwind table starts there: then the other's size is wrong.
+ */
+static void reconcile(pgs_claims *claims, const pgs_claims *frames)
 {
 	pgs_vec_sort(claims, by_address_and_merit);
 	size_t kept = 0;
@@ -85,7 +94,8 @@ static void reconcile(pgs_claims *claims)
 		claim.size = PGS_MIN(claim.size, UINT64_MAX - claim.vaddr);
 		struct pgs_claim *last = kept ? &claims->at[kept - 1] : NULL;
 		if (last && claim.vaddr - last->vaddr < last->size) {
-			bool nested = claim.vaddr + claim.size <= last->vaddr + last->size;
+			bool nested = claim.vaddr + claim.size <= last->vaddr + last->size &&
+				      !starts_frame(frames, claim.vaddr);
 			if (!*claim.name || !claim.size || (nested && *last->name))
 				continue;
 			last->size = claim.vaddr - last->vaddr;
@@ -123,14 +133,18 @@ static struct pgs_err *read_symbols(struct pgs_binary *binary, struct pgs_symbol
 	TRY(claim_tables(binary, &symbols->names, &functions, &objects));
 	TRY(claim_tables(binary->debug_file, &symbols->names, &functions, &objects));
 	TRY(keep_aliases(symbols, &functions, 0));
-	reconcile(&functions);
+	AUTO_VEC pgs_claims frames = { 0 };
+	TRY(pgs_claim_eh_frame(binary, &frames));
+	pgs_vec_sort(&frames, by_address_and_merit);
+	reconcile(&functions, &frames);
 	size_t from_tables = functions.n;
 	TRY(pgs_claim_plt(binary, &functions));
 	TRY(pgs_claim_go_table(binary, &functions));
 	TRY(keep_aliases(symbols, &functions, from_tables));
-	TRY(pgs_claim_eh_frame(binary, &functions));
-	reconcile(&functions);
-	reconcile(&objects);
+	pgs_vec_each(frame, &frames)
+		TRY_ALLOC(pgs_vec_push(&functions, *frame));
+	reconcile(&functions, &frames);
+	reconcile(&objects, &frames);
 	for (size_t i = 0; i < functions.n; i++)
 		TRY_ALLOC(pgs_vec_push(&symbols->functions, symbol_of(&functions, i)));
 	for (size_t i = 0; i < objects.n; i++)
