@@ -130,8 +130,8 @@ static uint64_t mean(unsigned __int128 sum, size_t n)
  * Traces start and stop inside blocks, so a block's count is the mean over its instructions. An
  * exact source may count only some of them, or only edges; the others then ran as often.
  */
-static void count_block(struct pgs_native_function *function, struct pgs_block *block,
-			const struct reading *readings, bool only_edges, uint64_t fell_in)
+static uint64_t count_block(struct pgs_native_function *function, const struct pgs_block *block,
+			    const struct reading *readings, bool only_edges, uint64_t fell_in)
 {
 	unsigned __int128 counted_sum = 0, sum = 0;
 	size_t counted_insns = 0;
@@ -148,32 +148,28 @@ static void count_block(struct pgs_native_function *function, struct pgs_block *
 	for (size_t i = 0; i < block->insn_count; i++) {
 		uint64_t count = pgs_sat_add(readings[i].covered,
 					     readings[i].counted ? readings[i].counted : implied);
-		function->insns.at[block->first_insn + i].count = count;
+		struct pgs_counted_insn *insn = &function->insns.at[block->first_insn + i];
+		insn->count = pgs_sat_add(insn->count, count);
 		sum += count;
 	}
-	block->count = mean(sum, block->insn_count);
 	function->executed = pgs_sat_add(function->executed, saturated(sum));
+	return mean(sum, block->insn_count);
 }
 
-static struct pgs_err *cut_blocks(struct pgs_native_function *function,
-				  const struct reading *readings, bool only_edges)
+static struct pgs_err *cut_blocks(struct pgs_fact_span facts, struct pgs_native_function *function)
 {
-	uint64_t fell_in = function->entry_count;
+	AUTO_FREE struct reading *readings = calloc(function->insns.n, sizeof(*readings));
+	TRY_ALLOC(readings);
+	mark_static_leaders(function, readings);
+	mark_seen_leaders(function, facts, readings);
 	for (size_t first = 0, end; first < function->insns.n; first = end) {
 		for (end = first + 1; end < function->insns.n && !readings[end].leader;)
 			end++;
 		const struct pgs_insn *last = &function->insns.at[end - 1].insn;
-		uint64_t vaddr = function->insns.at[first].insn.vaddr,
-			 next = last->vaddr + last->size;
-		struct pgs_block block = { vaddr, next - vaddr, 0, first, end - first };
-		count_block(function, &block, readings + first, only_edges, fell_in);
+		uint64_t vaddr = function->insns.at[first].insn.vaddr;
+		struct pgs_block block = { vaddr, last->vaddr + last->size - vaddr, 0, first,
+					   end - first };
 		TRY_ALLOC(pgs_vec_push(&function->blocks, block));
-		bool counted_already = last->flow == PGS_FLOW_NEXT && readings[end - 1].edges_out;
-		fell_in = ends_block(last->flow) || counted_already ? 0 : block.count;
-		struct pgs_edge edge = { last->vaddr, next, readings[end - 1].through, last->flow,
-					 false };
-		if (last->flow == PGS_FLOW_CONDITIONAL)
-			TRY_ALLOC(pgs_vec_push(&function->edges, edge));
 	}
 	return NULL;
 }
@@ -189,20 +185,56 @@ static bool has_only_edges(struct pgs_fact_span facts)
 	return edges;
 }
 
-static struct pgs_err *blocks_from_code(struct pgs_derivation *derivation,
-					struct pgs_fact_span facts,
-					struct pgs_native_function *function)
+/* Adds what the facts say to the counts that the blocks have. */
+static struct pgs_err *count_blocks(struct pgs_derivation *derivation, struct pgs_fact_span facts,
+				    struct pgs_native_function *function)
 {
 	AUTO_FREE struct reading *readings = calloc(function->insns.n, sizeof(*readings));
 	TRY_ALLOC(readings);
-	mark_static_leaders(function, readings);
-	mark_seen_leaders(function, facts, readings);
 	add_counted_edges(function, facts, readings);
 	bool only_edges = has_only_edges(facts);
 	for (size_t i = 0; i < function->insns.n; i++)
 		read_up_to(derivation, &facts, function->insns.at[i].insn.vaddr, &readings[i]);
 	read_up_to(derivation, &facts, UINT64_MAX, &(struct reading){ 0 });
-	return cut_blocks(function, readings, only_edges);
+	uint64_t fell_in = function->executed ? 0 : function->entry_count;
+	pgs_vec_each(block, &function->blocks) {
+		size_t end = block->first_insn + block->insn_count;
+		const struct pgs_insn *last = &function->insns.at[end - 1].insn;
+		uint64_t count = count_block(function, block, readings + block->first_insn,
+					     only_edges, fell_in);
+		block->count = pgs_sat_add(block->count, count);
+		bool counted_already = last->flow == PGS_FLOW_NEXT && readings[end - 1].edges_out;
+		fell_in = ends_block(last->flow) || counted_already ? 0 : count;
+		struct pgs_edge edge = { last->vaddr, last->vaddr + last->size,
+					 readings[end - 1].through, last->flow, false };
+		if (last->flow == PGS_FLOW_CONDITIONAL)
+			TRY_ALLOC(pgs_vec_push(&function->edges, edge));
+	}
+	return NULL;
+}
+
+/* BOLT's edges imply block counts that no other source's include, so the two are counted apart. */
+static struct pgs_err *blocks_from_code(struct pgs_derivation *derivation,
+					struct pgs_fact_span facts,
+					struct pgs_native_function *function)
+{
+	TRY(cut_blocks(facts, function));
+	AUTO_VEC pgs_facts by_address = { 0 };
+	AUTO_VEC pgs_facts by_name = { 0 };
+	for (const struct pgs_fact *fact = facts.begin; fact < facts.end; fact++) {
+		pgs_facts *group = fact->by_name ? &by_name : &by_address;
+		TRY_ALLOC(pgs_vec_push(group, *fact));
+	}
+	if (by_address.n)
+		TRY(count_blocks(
+			derivation,
+			(struct pgs_fact_span){ by_address.at, by_address.at + by_address.n },
+			function));
+	if (!by_name.n)
+		return NULL;
+	struct pgs_derivation without_runs = { 0 };
+	return count_blocks(&without_runs,
+			    (struct pgs_fact_span){ by_name.at, by_name.at + by_name.n }, function);
 }
 
 static bool add_stretch(struct pgs_native_function *function, uint64_t vaddr, uint64_t size,

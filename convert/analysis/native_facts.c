@@ -4,6 +4,7 @@
 struct gathering {
 	struct pgs_binary *file; /* set where offsets are file offsets */
 	uint64_t base;
+	bool by_name;
 	pgs_facts *facts;
 };
 
@@ -20,8 +21,9 @@ static bool add(struct gathering *gathering, enum pgs_fact_kind kind, uint64_t v
 {
 	if (!count)
 		return true;
+	bool by_name = gathering->by_name && (kind == PGS_FACT_EDGE || kind == PGS_FACT_COUNTED);
 	return pgs_vec_push(gathering->facts,
-			    (struct pgs_fact){ vaddr, other, count, handle, kind });
+			    (struct pgs_fact){ vaddr, other, count, handle, kind, by_name });
 }
 
 /* False when memory runs out. */
@@ -64,7 +66,8 @@ struct pgs_err *pgs_native_gather(const struct pgs_derivation *derivation,
 				  const struct pgs_function *record, bool placed, pgs_facts *facts)
 {
 	const struct pgs_native_options *options = derivation->options;
-	struct gathering gathering = { .facts = facts };
+	struct gathering gathering = { .facts = facts,
+				       .by_name = record->key.basis == PGS_BASIS_FUNCTION };
 	if (record->key.basis == PGS_BASIS_FILE_OFF)
 		gathering.file = derivation->native->binary;
 	else if (placed)

@@ -27,6 +27,7 @@ struct pgs_fact {
 	uint64_t vaddr, other, count;
 	const struct pgs_handle *handle;
 	enum pgs_fact_kind kind;
+	bool by_name; /* an edge or a count from a record of one function, as BOLT's are */
 };
 
 typedef PGS_VEC(struct pgs_fact) pgs_facts;

@@ -138,3 +138,28 @@ def test_cut_short_fdata_names_the_line(tmp_path, ending):
     fdata = tmp_path / "cut.fdata"
     fdata.write_text("1 main 4 1 step 0 0 1000\n" + ending)
     assert "line 2" in pgoscope("show", fdata, status=2).stderr
+
+
+def test_blocks_of_fdata_add_to_those_of_another_source(program, counts, tmp_path):
+    fdata, both = tmp_path / "step.fdata", tmp_path / "both.pgs"
+    pgoscope("convert", "--to", "bolt", "-o", fdata, counts)
+    pgoscope("merge", "--binary", program, "--fdata-layer=exact", "-o", both, fdata, counts)
+    step = function_named(show(both), "step")
+    assert arms(step) == [200, 1800]
+    assert {block["count"] for block in step["blocks"]} - {0} == {200, 1800, 2000}
+
+
+def test_convert_replaces_no_input(program, counts):
+    for victim in counts, program:
+        before = victim.read_bytes()
+        done = pgoscope("convert", "--to", "llvm", "--binary", program, "-o", victim, counts,
+                        status=2)
+        assert f"would replace {victim}" in done.stderr and victim.read_bytes() == before
+
+
+def test_a_symbol_with_a_wrong_size_swallows_no_function(tmp_path):
+    code = run(tool("gcc"), "-O2", "-fno-reorder-functions", "-S", "-o", "-", SOURCE).stdout
+    assert ".size\tinc, .-inc" in code
+    wrong = code.replace(".size\tinc, .-inc", "") + ".text\n.size inc, .-inc\n"
+    run(tool("gcc"), "-x", "assembler", "-", "-o", tmp_path / "step", input=wrong)
+    check_known_counts(show(callgrind(tmp_path / "step", tmp_path / "out")))
