@@ -27,7 +27,7 @@ struct shape {
 	uint64_t hash, line;
 	struct pgs_table lines;
 	size_t branch_lines;
-	bool lowered;
+	bool lowered, has_twin;
 	struct pgs_version version;
 };
 
@@ -150,6 +150,11 @@ static int by_offset(const void *a, const void *b)
 	return PGS_CMP(((const struct line *)a)->offset, ((const struct line *)b)->offset);
 }
 
+static bool is_by_brace(const struct shape *shape)
+{
+	return strcmp(shape->module->name, PGS_COVERAGE_BY_BRACE_MODULE) == 0;
+}
+
 static struct pgs_err *judge_all(struct pgs_versions *versions, const struct pgs_module *leading)
 {
 	AUTO(pgs_file_names_fini) struct pgs_file_names files = pgs_file_names_empty();
@@ -164,6 +169,7 @@ static struct pgs_err *judge_all(struct pgs_versions *versions, const struct pgs
 		struct first_shape *first =
 			key.name && key.file ? pgs_table_put(&firsts, &key) : NULL;
 		TRY_ALLOC(first);
+		shape->has_twin = first->shape && !is_by_brace(first->shape);
 		if (!first->shape)
 			first->shape = shape;
 		else if (!shape->lowered || shape->module != first->shape->module)
@@ -206,8 +212,20 @@ struct pgs_version pgs_version_of(const struct pgs_versions *versions,
 	return shape ? shape->version : (struct pgs_version){ 0 };
 }
 
+static void report_by_brace(const struct pgs_context *ctx, const struct pgs_versions *versions)
+{
+	size_t unsure = 0;
+	pgs_table_each(const struct shape, shape, &versions->shapes)
+		unsure += is_by_brace(shape) && !shape->has_twin;
+	if (unsure)
+		pgs_say(ctx, PGS_WARNING,
+			"the counts of %zu functions land on the wrong lines if their brace is not on the line of their name; import the coverage again, with a -g build as --binary",
+			unsure);
+}
+
 void pgs_versions_report(const struct pgs_context *ctx, const struct pgs_versions *versions)
 {
+	report_by_brace(ctx, versions);
 	AUTO(pgs_pool_fini) struct pgs_pool pool = { 0 };
 	AUTO(pgs_buf_fini) struct pgs_buf names = { 0 };
 	size_t changed = 0;

@@ -6,6 +6,12 @@
 
 #include "analysis/export_choice.h"
 
+/*
+ * The module of coverage counts whose declaration was not found. The line in the key of such a
+ * function is that of its brace, so its counts still have their absolute lines.
+ */
+#define PGS_COVERAGE_BY_BRACE_MODULE "coverage-by-brace"
+
 struct pgs_versions;
 
 struct pgs_version {
@@ -22,5 +28,5 @@ DEFINE_CLEANUP(struct pgs_versions, pgs_versions_free)
 /* For a function or inlined instance of those modules. */
 struct pgs_version pgs_version_of(const struct pgs_versions *versions,
 				  const struct pgs_function *function);
-/* Warns of the changed functions. */
+/* Warns of the changed functions, and of those whose first line is still not known. */
 void pgs_versions_report(const struct pgs_context *ctx, const struct pgs_versions *versions);

@@ -4,14 +4,11 @@
  */
 #pragma once
 
+#include "analysis/export_versions.h"
 #include "formats/format.h"
 
-/*
- * The modules of the functions whose declaration was found, and of the others. The line in the key
- * of such another is that of its brace, so its counts still have their absolute lines.
- */
+/* The module of the functions whose declaration was found. */
 #define PGS_COVERAGE_MODULE "coverage"
-#define PGS_COVERAGE_BY_BRACE_MODULE "coverage-by-brace"
 
 struct pgs_declarations {
 	const struct pgs_context *ctx;
