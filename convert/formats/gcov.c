@@ -38,6 +38,9 @@ static struct pgs_err *read_function(struct pgs_module *module, const char *file
 	if (!name || line > UINT32_MAX)
 		return pgs_import_expected("a function's name and line");
 	struct pgs_function_key key = { .module = module, .file = file, .line = (uint32_t)line };
+	/* gcov prints no checksum. The length stands in, since its blocks vary with the flags. */
+	uint64_t end_line = json_object_get_uint64(pgs_json_member(json, "end_line"));
+	key.hash = end_line >= line ? end_line - line + 1 : 0;
 	TRY_ALLOC(key.name = pgs_intern_n(pool, name, pgs_source_name_length(name)));
 	TRY_ALLOC(name = pgs_intern(pool, name));
 	struct named_function *named = pgs_table_put(by_name, (const void *)&name);

@@ -130,6 +130,9 @@ def test_declarations_come_from_dwarf_without_the_source(front_end, tmp_path):
     run(tool("gcc"), "-O2", "-g", STEP, "-o", plain)
     check_step(converted(moved, "--binary", plain))
     assert "count from the opening brace" in pgoscope("show", moved).stderr
+    pgoscope("merge", "-o", tmp_path / "kept.pgs", moved)
+    assert "land on the wrong lines" in pgoscope("convert", "--to", "llvm", "-o", "-",
+                                                 tmp_path / "kept.pgs").stderr
 
 
 def test_cxx_declarations_in_the_source_are_those_of_dwarf(tmp_path):
@@ -223,3 +226,15 @@ def test_pipeline_optimises_what_either_run_found_hot(compiler, record, tmp_path
              "-fsample-profile-use-profi", "-S", "-emit-llvm", PHASES, "-o", "-").stdout
     assert share_of_rare_arm(ir, "parse") == pytest.approx(1 / 16, rel=0.05)
     assert share_of_rare_arm(ir, "render") == pytest.approx(1 / 8, rel=0.3)
+
+
+def test_runs_of_an_edited_function_do_not_add(tmp_path):
+    source, runs = tmp_path / "a.c", []
+    for body in "", "\tn += 2;\n":
+        source.write_text(f"int main(int n, char **v)\n{{\n{body}\treturn n < 0;\n}}\n")
+        runs.append(tmp_path / f"{len(runs)}.pgs")
+        pgoscope("merge", "-o", runs[-1], gcc_run(tmp_path, tool("gcc"), source))
+        (tmp_path / "a.gcda").unlink()
+    assert "source of main differs" in pgoscope("merge", "-o", tmp_path / "both", *runs).stderr
+    assert converted(tmp_path / "both")["main"].head == 1
+    assert converted(runs[0], runs[0])["main"].head == 2

@@ -228,3 +228,9 @@ def test_the_only_binary_named_may_be_the_instrumented_one(production, tmp_path)
     functions = parse(to_llvm(*inputs).stdout)
     assert functions["parse"].head and functions["render"].head
     assert compare(*inputs)["b"]["module"] == "plain"
+
+
+def test_merge_says_when_it_keeps_several_layers(instrumented, production, tmp_path):
+    command = "merge", "-o", tmp_path / "both.pgs", production
+    assert "apart (exact, lookahead)" in pgoscope(*command, instrumented("parse", "16000")).stderr
+    assert "layers" not in pgoscope(*command, production).stderr

@@ -1,5 +1,6 @@
 /* pgoscope merge: adds profiles up. */
 #include "base/text.h"
+#include "binary/demangle.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/terminal.h"
@@ -134,6 +135,58 @@ static struct pgs_err *report_builds(const struct pgs_context *ctx,
 	return NULL;
 }
 
+struct source_function {
+	const struct pgs_module *module;
+	const char *name, *file;
+	const struct pgs_function *first;
+};
+
+static struct pgs_err *report_edits(const struct pgs_context *ctx, struct pgs_profile *profile)
+{
+	AUTO(pgs_table_fini) struct pgs_table known = PGS_TABLE(struct source_function, first);
+	const char *example = NULL;
+	size_t edits = 0;
+	pgs_vec_each(module, &profile->modules) {
+		if ((*module)->space != PGS_SPACE_SOURCE)
+			continue;
+		pgs_vec_each(function, &(*module)->functions) {
+			const struct pgs_function_key *key = &(*function)->key;
+			if (!key->hash)
+				continue;
+			struct source_function *seen =
+				pgs_table_put(&known, &(struct source_function){ *module, key->name,
+										 key->file, NULL });
+			TRY_ALLOC(seen);
+			seen->first = seen->first ?: *function;
+			if (seen->first->key.hash != key->hash && !edits++)
+				example = key->name;
+		}
+	}
+	if (edits)
+		pgs_say(ctx, PGS_WARNING,
+			"the source of %s%s differs between the inputs; the versions are kept apart, and convert takes one",
+			pgs_demangle(&profile->pool, example),
+			edits > 1 ? " and of other functions" : "");
+	return NULL;
+}
+
+static void report_layers(const struct pgs_context *ctx, const struct pgs_profile *profile)
+{
+	unsigned layers = 0;
+	pgs_table_each(const struct pgs_stat, stat, &profile->stats)
+		layers |= 1U << stat->layer;
+	if (__builtin_popcount(layers) < 2)
+		return;
+	AUTO(pgs_buf_fini) struct pgs_buf names = { 0 };
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++) {
+		if (layers >> layer & 1)
+			pgs_putf(&names, "%s%s", names.size ? ", " : "", pgs_layer_name(layer));
+	}
+	pgs_say(ctx, PGS_NOTE,
+		"kept the layers apart (%s), since their scales differ; convert gives each the same weight, and its --layer-shares changes that",
+		pgs_buf_text(&names));
+}
+
 static struct pgs_err *merge(struct request *request)
 {
 	struct cli_inputs *inputs = &request->inputs;
@@ -144,6 +197,8 @@ static struct pgs_err *merge(struct request *request)
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(cli_inputs_finish(inputs, &profile));
 	TRY(report_builds(inputs->ctx, profile));
+	TRY(report_edits(inputs->ctx, profile));
+	report_layers(inputs->ctx, profile);
 	TRY(pgs_profile_save(inputs->ctx, profile, &pgs_format_pgs, inputs->output));
 	const char *output = strcmp(inputs->output, "-") == 0 ? "standard output" : inputs->output;
 	if (inputs->bad)
