@@ -53,12 +53,19 @@ static struct pgs_function *pair_up(struct merge *merge, const struct pgs_functi
 	return into;
 }
 
+static struct pgs_module *module_for(struct merge *merge, const struct pgs_module *from)
+{
+	const struct pgs_merge_options *options = &merge->options;
+	return pgs_profile_module(
+		merge->into, options->identify ? options->identify(from, options->data) : from);
+}
+
 static struct pgs_function *function_for(struct merge *merge, const struct pgs_function *from)
 {
 	const struct function_pair *pair = pgs_table_find(&merge->functions, &from);
 	if (pair)
 		return pair->into;
-	struct pgs_module *module = pgs_profile_module(merge->into, from->key.module);
+	struct pgs_module *module = module_for(merge, from->key.module);
 	struct pgs_function *caller =
 		from->key.caller ? function_for(merge, from->key.caller) : NULL;
 	if (!module || (from->key.caller && !caller))
@@ -157,7 +164,7 @@ static bool choose_module(struct merge *merge, const struct pgs_module *from)
 	const struct pgs_merge_options *options = &merge->options;
 	if (options->wanted && !options->wanted(from, options->data))
 		return true;
-	struct pgs_module *module = pgs_profile_module(merge->into, from);
+	struct pgs_module *module = module_for(merge, from);
 	if (!module)
 		return false;
 	pgs_vec_each(function, &from->functions) {

@@ -23,6 +23,8 @@ struct pgs_merge_options {
 	 * function is added without its counts.
 	 */
 	bool (*wanted)(const struct pgs_module *module, void *data);
+	/* Gives the module whose identity this one's counts take. May be NULL. */
+	const struct pgs_module *(*identify)(const struct pgs_module *module, void *data);
 	/*
 	 * Is asked once about each function that has a count above `count_limit`, in itself or an
 	 * inlined instance; true leaves it out. Of the record that stands for a whole native

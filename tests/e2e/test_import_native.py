@@ -163,3 +163,10 @@ def test_a_symbol_with_a_wrong_size_swallows_no_function(tmp_path):
     wrong = code.replace(".size\tinc, .-inc", "") + ".text\n.size inc, .-inc\n"
     run(tool("gcc"), "-x", "assembler", "-", "-o", tmp_path / "step", input=wrong)
     check_known_counts(show(callgrind(tmp_path / "step", tmp_path / "out")))
+
+
+def test_binary_joins_counts_that_were_merged_without_it(program, counts, tmp_path):
+    fdata, both = tmp_path / "step.fdata", tmp_path / "both.pgs"
+    pgoscope("convert", "--to", "bolt", "-o", fdata, counts)
+    pgoscope("merge", "--fdata-layer=exact", "-o", both, fdata, counts)
+    assert arms(function_named(show(both, "--binary", program), "step")) == [200, 1800]

@@ -262,12 +262,51 @@ void cli_inputs_fini(struct cli_inputs *inputs)
 	pgs_profile_free(TAKE(inputs->profile));
 }
 
+static const struct pgs_module *identify(const struct pgs_module *module, void *data)
+{
+	if (module->space != PGS_SPACE_NATIVE || *module->build_id)
+		return module;
+	const struct pgs_binary *binary;
+	for (size_t i = 0; (binary = pgs_binaries_named(data, i)); i++) {
+		if (!pgs_binary_matches(binary, module))
+			continue;
+		pgs_vec_each(other, &module->profile->modules) {
+			if (*(*other)->build_id && pgs_binary_matches(binary, *other))
+				return *other;
+		}
+	}
+	return module;
+}
+
+/*
+ * With --binary the user vouches that code without a build ID is that build, so its counts join
+ * those that have the ID. A merge never does this: its result would depend on the grouping.
+ */
+static struct pgs_err *join_named_builds(const struct pgs_context *ctx,
+					 struct pgs_profile **profile)
+{
+	bool needed = false;
+	pgs_vec_each(module, &(*profile)->modules)
+		needed |= ctx->binaries && identify(*module, ctx->binaries) != *module;
+	if (!needed)
+		return NULL;
+	AUTO(pgs_profile_freep) struct pgs_profile *joined = pgs_profile_new();
+	TRY_ALLOC(joined);
+	struct pgs_merge_options options = { .identify = identify, .data = ctx->binaries };
+	TRY(pgs_profile_merge(joined, *profile, &options));
+	pgs_profile_free(*profile);
+	*profile = TAKE(joined);
+	return NULL;
+}
+
 struct pgs_err *cli_load_inputs(const struct pgs_context *ctx, char *const *paths, size_t n,
 				struct pgs_profile **out)
 {
 	AUTO(cli_inputs_fini) struct cli_inputs inputs = { .ctx = ctx };
 	for (size_t i = 0; i < n; i++)
 		TRY(cli_inputs_add(&inputs, paths[i], 1));
+	if (inputs.profile)
+		TRY(join_named_builds(ctx, &inputs.profile));
 	return cli_inputs_finish(&inputs, out);
 }
 
