@@ -18,7 +18,7 @@ struct pgs_input {
 	struct pgs_source *source;
 	uint8_t *window; /* unread bytes lie in [start, end); one more can always be written */
 	size_t start, end, cap;
-	uint64_t offset, line_number;
+	uint64_t offset, line_number, blank_lines;
 };
 
 static struct pgs_err *too_large(void)
@@ -145,8 +145,10 @@ static struct pgs_err *find_line_end(struct pgs_input *in, size_t *length)
 			return NULL;
 		}
 	}
-	return pgs_errf(PGS_ELIMIT, "line %" PRIu64 " is longer than the limit of %zu MiB",
-			in->line_number + 1, PGS_INPUT_MAX_LINE >> 20);
+	return pgs_hintf(pgs_errf(PGS_ELIMIT,
+				  "line %" PRIu64 " is longer than the limit of %zu MiB",
+				  in->line_number + 1, PGS_INPUT_MAX_LINE >> 20),
+			 "check the step that wrote it");
 }
 
 struct pgs_err *pgs_input_line(struct pgs_input *in, char **out)
@@ -165,6 +167,14 @@ struct pgs_err *pgs_input_line(struct pgs_input *in, char **out)
 	while (length && line[length - 1] == '\r')
 		length--;
 	line[length] = 0;
+	bool blank = (uint8_t)*line <= ' ' && !line[strspn(line, " \t\r")];
+	in->blank_lines = blank ? in->blank_lines + 1 : 0;
+	if (in->blank_lines > PGS_INPUT_MAX_BLANK_LINES)
+		return pgs_hintf(pgs_errf(PGS_ELIMIT,
+					  "line %" PRIu64
+					  ": more than the limit of %u blank lines in a row",
+					  in->line_number, PGS_INPUT_MAX_BLANK_LINES),
+				 "check the step that wrote it");
 	*out = line;
 	return NULL;
 }

@@ -9,6 +9,8 @@
 /* The most that is held in memory at once, and the longest line. */
 #define PGS_INPUT_MAX_BYTES ((size_t)1 << 30)
 #define PGS_INPUT_MAX_LINE ((size_t)16 << 20)
+/* In a row. */
+#define PGS_INPUT_MAX_BLANK_LINES (1U << 20)
 
 struct pgs_input;
 

@@ -4,10 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#define CHUNK_BYTES ((size_t)32 << 10)
+/* Chunks grow, since an input can call for thousands of pools that stay nearly empty. */
+#define FIRST_CHUNK_BYTES ((size_t)256)
+#define LARGEST_CHUNK_BYTES ((size_t)32 << 10)
 
 struct pgs_pool_chunk {
 	struct pgs_pool_chunk *next;
+	size_t bytes;
 	uint64_t words[];
 };
 
@@ -22,10 +25,12 @@ void *pgs_pool_alloc(struct pgs_pool *pool, size_t size)
 		return NULL;
 	size = (PGS_MAX(size, 1) + 7) & ~(size_t)7;
 	if (size > pool->chunk_left) {
-		size_t bytes = PGS_MAX(size, CHUNK_BYTES);
+		size_t usual = pool->chunks ? 2 * pool->chunks->bytes : FIRST_CHUNK_BYTES;
+		size_t bytes = PGS_MAX(size, PGS_MIN(usual, LARGEST_CHUNK_BYTES));
 		struct pgs_pool_chunk *chunk = malloc(sizeof(*chunk) + bytes);
 		if (!chunk)
 			return NULL;
+		chunk->bytes = bytes;
 		chunk->next = pool->chunks;
 		pool->chunks = chunk;
 		pool->chunk_left = bytes;

@@ -1,5 +1,7 @@
 #include "base/source.h"
 
+#include "base/expansion.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
@@ -22,6 +24,7 @@ struct pgs_source {
 		ZSTD_DStream *zstd;
 		iconv_t utf16;
 	};
+	uint64_t bytes_in, bytes_out;
 	size_t start, end;
 	uint8_t held[16 << 10];
 };
@@ -45,6 +48,7 @@ static struct pgs_err *top_up(struct pgs_source *s)
 		size_t got;
 		TRY(read_below(s, s->held + s->end, sizeof(s->held) - s->end, &got));
 		s->end += got;
+		s->bytes_in += got;
 		s->ended = !got;
 	}
 	return NULL;
@@ -181,7 +185,9 @@ static struct pgs_err *decode(struct pgs_source *s, uint8_t *data, size_t size, 
 					 s->coding == UTF16 ? "UTF-16 text" : "compressed data"),
 				"copy the file again from where it was made");
 	}
-	return NULL;
+	s->bytes_out += *got;
+	return pgs_hintf(pgs_check_expansion(s->bytes_in, s->bytes_out),
+			 "if you trust the file, unpack it into a pipe and read -");
 }
 
 struct pgs_err *pgs_source_read(struct pgs_source *source, uint8_t *data, size_t size, size_t *got)

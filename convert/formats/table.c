@@ -41,6 +41,11 @@ static struct pgs_err *not_a_profile(const char *name, struct pgs_cursor head)
 		return pgs_hintf(
 			pgs_errf(PGS_EFORMAT, "%s: a binary, not a profile", name),
 			"give binaries with --binary, and make a profile with 'pgoscope record'");
+	if (memchr(head.data, '\r', head.size) && !memchr(head.data, '\n', head.size) &&
+	    !memchr(head.data, 0, head.size))
+		return pgs_hintf(
+			pgs_errf(PGS_EFORMAT, "%s: its lines end in bare carriage returns", name),
+			"save it with LF or CRLF line ends");
 	return pgs_hintf(pgs_errf(PGS_EFORMAT, "%s: not a known profile format", name),
 			 "'pgoscope --version' lists the formats that can be read");
 }

@@ -25,13 +25,25 @@ const struct pgs_mapping *pgs_space_find(const struct pgs_address_space *space,
 	return mapping && address.value < mapping->end ? mapping : NULL;
 }
 
+static bool unshare(struct pgs_address_space *space)
+{
+	struct pgs_address_space own = { 0 };
+	if (!space->sharers || *space->sharers == 1)
+		return true;
+	if (!pgs_space_copy(&own, space))
+		return false;
+	--*space->sharers;
+	*space = own;
+	return true;
+}
+
 static bool replace(struct pgs_address_space *space, uint64_t start, uint64_t end,
 		    const struct pgs_mapping *added)
 {
 	size_t old_count, new_count = 0, first = find_overlaps(space, start, end, &old_count);
 	if (start >= end || (!old_count && !added))
 		return true;
-	if (!pgs_vec_reserve(&space->mappings, space->mappings.n + 2))
+	if (!unshare(space) || !pgs_vec_reserve(&space->mappings, space->mappings.n + 2))
 		return false;
 	struct pgs_mapping *old = space->mappings.at + first, pieces[3];
 	if (old_count && old->start < start) {
@@ -74,7 +86,24 @@ bool pgs_space_copy(struct pgs_address_space *to, const struct pgs_address_space
 	return true;
 }
 
+bool pgs_space_share(struct pgs_address_space *to, struct pgs_address_space *from)
+{
+	if (!from->sharers) {
+		from->sharers = malloc(sizeof(*from->sharers));
+		if (!from->sharers)
+			return false;
+		*from->sharers = 1;
+	}
+	++*from->sharers;
+	*to = *from;
+	return true;
+}
+
 void pgs_space_fini(struct pgs_address_space *space)
 {
-	pgs_vec_fini(&space->mappings);
+	if (!space->sharers || !--*space->sharers) {
+		free(space->mappings.at);
+		free(space->sharers);
+	}
+	*space = (struct pgs_address_space){ 0 };
 }

@@ -16,12 +16,15 @@ struct pgs_mapping {
 
 struct pgs_address_space {
 	PGS_VEC(struct pgs_mapping) mappings; /* sorted and disjoint */
+	size_t *sharers; /* how many spaces hold these mappings; NULL if they were never shared */
 };
 
 /* These replace whatever the range overlaps, trimming or splitting it. False: out of memory. */
 bool pgs_space_map(struct pgs_address_space *space, const struct pgs_mapping *mapping);
 bool pgs_space_unmap(struct pgs_address_space *space, uint64_t start, uint64_t end);
 bool pgs_space_copy(struct pgs_address_space *to, const struct pgs_address_space *from);
+/* Like a copy into an empty space, but takes no memory until one of the two changes. */
+bool pgs_space_share(struct pgs_address_space *to, struct pgs_address_space *from);
 void pgs_space_fini(struct pgs_address_space *space);
 
 /* The mappings that overlap [start, end): the first of them, and their number. */

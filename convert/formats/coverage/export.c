@@ -21,6 +21,7 @@ struct reader {
 	PGS_VEC(struct region) regions, branches;
 	PGS_VEC(const struct region *) open; /* the regions around a line, outermost first */
 	struct pgs_table expansions;
+	uint64_t all_regions, all_lines;
 };
 
 /* Each use of a macro is a file of its own. */
@@ -30,6 +31,9 @@ struct expansion {
 };
 
 #define DEEPEST_MACRO 64
+/* A region of a few bytes can stand for thousands of lines, and each line takes memory. */
+#define FREE_LINES (1U << 20)
+#define MAX_LINES_PER_REGION 100
 
 static void reader_fini(struct reader *reader)
 {
@@ -89,8 +93,12 @@ static struct pgs_err *add_lines(struct reader *reader, struct pgs_function *fun
 	const struct region *next = reader->regions.at, *end = next + reader->regions.n;
 	uint64_t last_line = (uint64_t)function->key.line + PGS_LONGEST_FUNCTION;
 	reader->open.n = 0;
+	reader->all_regions += reader->regions.n;
+	if (reader->all_lines > FREE_LINES + MAX_LINES_PER_REGION * reader->all_regions)
+		return pgs_errf(PGS_ELIMIT, "its regions average more than the limit of %d lines",
+				MAX_LINES_PER_REGION);
 	for (uint64_t line = next->field[LINE]; line <= last_line && (next < end || reader->open.n);
-	     line++) {
+	     line++, reader->all_lines++) {
 		while (reader->open.n &&
 		       reader->open.at[reader->open.n - 1]->field[END_LINE] < line)
 			reader->open.n--;

@@ -4,6 +4,10 @@
 #include "formats/import/counters.h"
 #include "formats/import/text.h"
 
+/* Functions that begin on one line share its lines, and each gets a copy of their counts. */
+#define FREE_COPIES (1U << 21)
+#define MAX_COPIES_PER_LINE 100
+
 struct function {
 	const char *name;
 	uint64_t first_line, last_line, entries;
@@ -24,6 +28,7 @@ struct reader {
 	struct function aliased; /* the lines of the last FNL */
 	struct count last_arm;
 	uint64_t last_block;
+	uint64_t all_counts, all_copies;
 };
 
 static void reader_fini(struct reader *reader)
@@ -160,6 +165,12 @@ static struct pgs_err *store_function(struct reader *reader, const struct functi
 	TRY_ALLOC(pgs_add_counter(stored, reader->sampling, entry));
 	for (size_t i = pgs_vec_count_up_to(&reader->counts, line, function->first_line - 1);
 	     i < reader->counts.n && reader->counts.at[i].line <= function->last_line; i++) {
+		if (++reader->all_copies > FREE_COPIES + MAX_COPIES_PER_LINE * reader->all_counts)
+			return pgs_hintf(
+				pgs_errf(PGS_ELIMIT,
+					 "more than the limit of %d functions share each line",
+					 MAX_COPIES_PER_LINE),
+				"export it as JSON, which keeps functions apart");
 		struct count count = reader->counts.at[i];
 		if (shared)
 			count.element.count =
@@ -173,6 +184,7 @@ static struct pgs_err *end_record(struct reader *reader)
 {
 	pgs_table_sort(&reader->functions, by_first_line);
 	pgs_vec_sort(&reader->counts, by_line);
+	reader->all_counts += reader->counts.n;
 	struct function *functions = reader->functions.entries;
 	size_t n = reader->functions.n;
 	find_last_lines(functions, n);

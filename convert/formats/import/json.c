@@ -4,7 +4,10 @@
 
 #include <inttypes.h>
 
-#define CHUNK_BYTES ((size_t)64 << 10)
+#define MAX_DOCUMENT_BYTES ((size_t)256 << 20)
+/* json-c takes some 80 bytes for a value, and ten times that for an object. */
+#define MAX_VALUES (1U << 25)
+#define MAX_OBJECTS (1U << 21)
 
 bool pgs_json_mentions(struct pgs_cursor head, const char *const texts[])
 {
@@ -22,59 +25,91 @@ static void tokener_freep(json_tokener **tokener)
 		json_tokener_free(*tokener);
 }
 
-struct stream {
-	uint64_t line;
-	size_t document_bytes; /* 0 between documents */
+/* What is known of a document before it is parsed. */
+struct outline {
+	size_t bytes, values, objects, depth;
+	bool begun, in_string, escaped;
 };
 
-/* *out stays NULL until a document is whole. */
-static struct pgs_err *parse_chunk(struct pgs_input *in, json_tokener *tokener,
-				   struct pgs_cursor chunk, struct stream *stream,
-				   json_object **out)
+static bool has_ended(const struct outline *outline)
 {
-	*out = json_tokener_parse_ex(tokener, (const char *)chunk.data,
-				     (int)PGS_MIN(chunk.size, CHUNK_BYTES));
+	return outline->begun && !outline->depth;
+}
+
+static void outline_byte(struct outline *outline, uint8_t byte)
+{
+	bool opens = byte == '[' || byte == '{', closes = byte == ']' || byte == '}';
+	outline->bytes++;
+	outline->begun |= byte > ' ';
+	/* Inside strings too, since json-c knows more ways to quote than this does. */
+	outline->values += opens || byte == ',';
+	outline->objects += byte == '{';
+	if (!outline->in_string)
+		outline->depth += opens - (closes && outline->depth);
+	outline->in_string ^= byte == '"' && !outline->escaped;
+	outline->escaped = byte == '\\' && !outline->escaped;
+}
+
+static struct pgs_err *check_limit(size_t count, size_t limit, const char *what)
+{
+	if (count <= limit)
+		return NULL;
+	return pgs_hintf(pgs_errf(PGS_ELIMIT, "a JSON document has more than the limit of %zu %s",
+				  limit, what),
+			 "export fewer files at a time, or use the lcov format");
+}
+
+/* Shows the next document, or nothing at the end. Refusing here costs no more than the text. */
+static struct pgs_err *peek_document(struct pgs_input *in, struct pgs_cursor *out)
+{
+	struct outline outline = { 0 };
+	while (!has_ended(&outline)) {
+		TRY(pgs_input_peek(in, outline.bytes + 1, out));
+		if (out->size == outline.bytes)
+			break;
+		while (outline.bytes < out->size && !has_ended(&outline))
+			outline_byte(&outline, out->data[outline.bytes]);
+		TRY(check_limit(outline.depth, JSON_TOKENER_DEFAULT_DEPTH, "levels of nesting"));
+		TRY(check_limit(outline.objects, MAX_OBJECTS, "objects"));
+		TRY(check_limit(outline.values, MAX_VALUES, "values"));
+		TRY(check_limit(outline.bytes, MAX_DOCUMENT_BYTES, "bytes"));
+	}
+	out->size = outline.begun ? outline.bytes : 0;
+	return NULL;
+}
+
+static struct pgs_err *parse(struct pgs_input *in, struct pgs_cursor text, uint64_t *line,
+			     json_object **out)
+{
+	AUTO(tokener_freep) json_tokener *tokener = json_tokener_new();
+	TRY_ALLOC(tokener);
+	*out = json_tokener_parse_ex(tokener, (const char *)text.data, (int)text.size);
 	enum json_tokener_error error = json_tokener_get_error(tokener);
 	size_t used = json_tokener_get_parse_end(tokener);
-	for (size_t i = 0; i < used; i++) {
-		stream->line += chunk.data[i] == '\n';
-		stream->document_bytes += stream->document_bytes || chunk.data[i] > ' ';
-	}
+	for (size_t i = 0; i < used; i++)
+		*line += text.data[i] == '\n';
 	pgs_input_consume(in, used);
-	if (*out) {
-		stream->document_bytes = 0;
+	if (*out)
 		return NULL;
-	}
-	if (error != json_tokener_continue || !used)
-		return pgs_errf(PGS_EFORMAT, "not valid JSON at byte %" PRIu64 ": %s",
-				pgs_input_offset(in), json_tokener_error_desc(error));
-	if (stream->document_bytes > PGS_INPUT_MAX_BYTES)
-		return pgs_errf(PGS_ELIMIT, "a JSON document is longer than %zu MiB",
-				PGS_INPUT_MAX_BYTES >> 20);
-	return NULL;
+	if (error == json_tokener_continue)
+		return pgs_errf(PGS_EFORMAT, "the file is cut short, or holds more than JSON");
+	return pgs_errf(PGS_EFORMAT, "not valid JSON at byte %" PRIu64 ": %s", pgs_input_offset(in),
+			json_tokener_error_desc(error));
 }
 
 struct pgs_err *pgs_json_documents(struct pgs_input *in,
 				   struct pgs_err *(*read)(void *reader, json_object *document),
 				   void *reader)
 {
-	AUTO(tokener_freep) json_tokener *tokener = json_tokener_new();
-	TRY_ALLOC(tokener);
-	struct stream stream = { .line = 1 };
+	uint64_t line = 1;
 	struct pgs_err *err = NULL;
-	while (!err) {
-		struct pgs_cursor chunk;
+	struct pgs_cursor text;
+	while (!err && !(err = peek_document(in, &text)) && text.size) {
 		json_object *document = NULL;
-		TRY(pgs_input_peek(in, 1, &chunk));
-		if (!chunk.size && !stream.document_bytes)
-			return NULL;
-		err = chunk.size ? parse_chunk(in, tokener, chunk, &stream, &document) :
-				   pgs_errf(PGS_EFORMAT, "the file is cut short");
-		if (document)
-			err = read(reader, document);
+		err = parse(in, text, &line, &document) ?: read(reader, document);
 		json_object_put(document);
 	}
-	return pgs_wrapf(err, "line %" PRIu64, stream.line);
+	return pgs_wrapf(err, "line %" PRIu64, line);
 }
 
 size_t pgs_json_length(json_object *array)

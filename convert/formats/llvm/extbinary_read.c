@@ -1,3 +1,4 @@
+#include "base/expansion.h"
 #include "formats/llvm/extbinary.h"
 #include "formats/llvm/records.h"
 
@@ -66,6 +67,7 @@ static struct pgs_err *open_section(struct reader *reader, enum pgs_extbinary_se
 	struct pgs_cursor packed = pgs_subcursor(in, pgs_uleb(in));
 	in->overrun |= size / ZLIB_BEST_RATIO > packed.size;
 	TRY(pgs_cursor_check(in, "a compressed section"));
+	TRY(pgs_check_expansion(packed.size, size));
 	if (size > PGS_INPUT_MAX_BYTES)
 		return pgs_errf(PGS_ELIMIT, "a section unpacks to more than 1 GB");
 	uint8_t *data = pgs_pool_alloc(&reader->unpacked, size + 1);

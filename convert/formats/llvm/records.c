@@ -66,7 +66,7 @@ struct pgs_err *pgs_llvm_add_function(struct pgs_profile *profile, struct pgs_fu
 				      uint64_t call_offset, const char *name,
 				      struct pgs_function **out)
 {
-	if (caller && caller->depth + 1 >= PGS_MAX_INLINE_DEPTH)
+	if (caller && caller->depth >= PGS_MAX_INLINE_DEPTH)
 		return pgs_errf(PGS_ELIMIT, "inlining goes more than %d calls deep",
 				PGS_MAX_INLINE_DEPTH);
 	struct pgs_function_key key = { .caller = caller,

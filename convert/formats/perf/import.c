@@ -1,5 +1,8 @@
 #include "formats/perf/import.h"
 
+/* Each event with samples has a profile of its own. */
+#define MAX_EVENTS 4096
+
 /* One sample on its way into the counts. */
 struct sampled {
 	struct pgs_perf_processes *all;
@@ -127,6 +130,11 @@ struct pgs_err *pgs_perf_import_add(struct pgs_perf_import *import,
 	import->records[record->kind]++;
 	switch (record->kind) {
 	case PGS_PERF_SAMPLE:
+		if (record->event >= MAX_EVENTS && record->event != PGS_PERF_UNKNOWN_EVENT)
+			return pgs_hintf(pgs_errf(PGS_ELIMIT,
+						  "it has more than the limit of %d events",
+						  MAX_EVENTS),
+					 "record fewer events");
 		TRY_ALLOC(add_sample(import, record));
 		break;
 	case PGS_PERF_MMAP:

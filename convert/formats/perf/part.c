@@ -1,5 +1,6 @@
 #include "formats/perf/part.h"
 
+#include "base/expansion.h"
 #include "formats/perf/decode.h"
 
 #include <inttypes.h>
@@ -45,7 +46,8 @@ static struct pgs_err *unpack_more(struct pgs_perf_part *part)
 	part->unpacked_off = 0;
 	part->unpacked_size = to.pos;
 	part->unpacking = from.pos < from.size || to.pos == to.size;
-	return NULL;
+	part->all_unpacked += to.pos - kept;
+	return pgs_check_expansion(pgs_input_offset(part->in), part->all_unpacked);
 }
 
 /* Payloads are pieces of one stream, so what is left over belongs with the next. */

@@ -15,6 +15,7 @@ struct pgs_perf_part {
 	size_t packed_off;
 	uint8_t *unpacked;
 	size_t unpacked_off, unpacked_size;
+	uint64_t all_unpacked; /* bytes */
 	bool unpacking;
 };
 

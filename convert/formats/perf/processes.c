@@ -65,12 +65,12 @@ struct pgs_perf_process *pgs_perf_process(struct pgs_perf_processes *all, uint32
 bool pgs_perf_start(struct pgs_perf_processes *all, uint32_t pid, uint32_t parent)
 {
 	struct pgs_perf_process *process = pgs_perf_process(all, pid);
-	const struct pgs_perf_process *from = pgs_perf_process(all, parent);
+	struct pgs_perf_process *from = pgs_perf_process(all, parent);
 	if (!process || !from)
 		return false;
 	empty_process(process);
 	process->view = ++all->last_view;
-	return process == from || pgs_space_copy(&process->space, &from->space);
+	return process == from || pgs_space_share(&process->space, &from->space);
 }
 
 static struct file *file_of(struct pgs_perf_processes *all, const char *path, const char *build_id,
