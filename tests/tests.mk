@@ -41,3 +41,5 @@ bench:
 	@.ci/install bench
 	@$(MAKE) $(IN_PARALLEL) all
 	@PGOSCOPE_BENCH_CACHE=$(PGOSCOPE_BENCH_CACHE) $(RUN_PYTHON) -m bench $(BENCH)
+
+include tests/fuzz/fuzz.mk

@@ -1,0 +1,28 @@
+# `make fuzz [FUZZ='TARGET...'] [FUZZ_SECONDS=600]`. docs/limits.md has more.
+
+FUZZ_CC ?= clang-19
+FUZZ_SECONDS ?= 600
+FUZZ_DIR ?= $(BUILD)/fuzz/work
+FUZZ_OBJECTS := $(call objects_of,$(filter-out %/main.c,$(call sources_in,tests/fuzz)))
+
+.PHONY: fuzz fuzzer
+
+$(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/main.o $(FUZZ_OBJECTS) $(BUILD)/libpgoscope.a
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=open -o $@ $^ $(LIBRARY_LIBS) $(LDLIBS)
+
+$(BUILD)/tests/test_fuzz_inputs: $(BUILD)/obj/tests/unit/test_fuzz_inputs.o $(FUZZ_OBJECTS) \
+		$(BUILD)/libpgoscope.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lcmocka $(LIBRARY_LIBS) $(LDLIBS)
+
+fuzzer:
+	@$(MAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' SKELETONS= CFLAGS='-O1 -gline-tables-only' \
+		SANITIZE='-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all' \
+		$(BUILD)/fuzz/fuzzer
+
+fuzz:
+	@.ci/install test
+	@echo 'Building pgoscope and the fuzzer'
+	@$(MAKE) $(IN_PARALLEL) all fuzzer
+	@$(RUN_PYTHON) -m fuzz.seeds $(FUZZ_DIR)
+	@$(RUN_PYTHON) -m fuzz.run $(BUILD)/fuzz/fuzzer $(FUZZ_DIR) $(FUZZ_SECONDS) $(FUZZ)

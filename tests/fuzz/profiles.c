@@ -1,0 +1,114 @@
+/* Targets for profile formats, and for the other files that come as streams. */
+#include "fuzz/fuzz.h"
+
+#include "analysis/check.h"
+#include "formats/pgs/layout.h"
+#include "samples/jit_symbols.h"
+#include "schema/order.h"
+
+#include <zlib.h>
+
+/* Mutation cannot keep a length and a checksum right, so they are set afresh. */
+static struct pgs_cursor sealed(struct pgs_cursor data, struct pgs_buf *copy)
+{
+	if (data.size < HEADER_BYTES + CHECKSUM_BYTES)
+		return data;
+	pgs_put(copy, data.data, HEADER_BYTES - LENGTH_BYTES);
+	pgs_put_le(copy, data.size, LENGTH_BYTES);
+	pgs_put(copy, data.data + HEADER_BYTES, data.size - HEADER_BYTES - CHECKSUM_BYTES);
+	pgs_put_le(copy, crc32_z(0, copy->data, copy->size), CHECKSUM_BYTES);
+	return (struct pgs_cursor){ .data = copy->data, .size = copy->size };
+}
+
+static void write_and_read_back(const struct pgs_context *ctx, const struct pgs_format *format,
+				struct pgs_profile *profile)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf first = { 0 }, second = { 0 };
+	pgs_profile_sort(profile);
+	if (!fuzz_ok(format->write(ctx, profile, &first)) || !format->read)
+		return;
+	AUTO(pgs_input_freep)
+	struct pgs_input *in = fuzz_input((struct pgs_cursor){ first.data, first.size, 0, false });
+	AUTO(pgs_profile_freep) struct pgs_profile *again = NULL;
+	fuzz_require(in, "what was written can be opened");
+	fuzz_must(pgs_wrapf(pgs_profile_read(ctx, in, &again), "reading back %s", format->name));
+	if (format != &pgs_format_pgs)
+		return;
+	pgs_profile_sort(again);
+	fuzz_must(format->write(ctx, again, &second));
+	fuzz_require(first.size == second.size && memcmp(first.data, second.data, first.size) == 0,
+		     "a stored profile comes back as it was");
+}
+
+void fuzz_use_profile(const struct pgs_context *ctx, struct pgs_profile *profile)
+{
+	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
+		if ((*format)->write)
+			write_and_read_back(ctx, *format, profile);
+	}
+	pgs_checks checks = { 0 };
+	fuzz_ok(pgs_check_profile(ctx, profile, PGS_CHECK_TOLERANCE, &checks));
+	pgs_checks_fini(&checks);
+
+	AUTO(pgs_profile_freep) struct pgs_profile *sum = pgs_profile_new();
+	fuzz_must(pgs_profile_merge(sum, profile, NULL));
+	fuzz_must(pgs_profile_merge(sum, profile, &(struct pgs_merge_options){ .weight = 3 }));
+	write_and_read_back(ctx, &pgs_format_pgs, sum);
+	/* Merging drops .NET's own records, so only now are its elements built from the schema. */
+	write_and_read_back(ctx, pgs_format_named("dotnet"), sum);
+}
+
+void fuzz_format(const struct pgs_format *format, struct pgs_cursor data)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf copy = { 0 };
+	AUTO(pgs_input_freep)
+	struct pgs_input *in = fuzz_input(format == &pgs_format_pgs ? sealed(data, &copy) : data);
+	struct pgs_cursor head;
+	if (!in || !fuzz_ok(pgs_input_peek(in, PGS_DETECT_BYTES, &head)))
+		return;
+	head.size = PGS_MIN(head.size, PGS_DETECT_BYTES);
+	if (!format->detect(head))
+		return;
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = pgs_profile_new();
+	if (fuzz_ok(format->read(fuzz_context(), in, profile)))
+		fuzz_use_profile(fuzz_context(), profile);
+}
+
+void fuzz_compression(struct pgs_cursor data)
+{
+	AUTO(pgs_input_freep) struct pgs_input *in = fuzz_input(data);
+	char *line;
+	while (in && fuzz_ok(pgs_input_line(in, &line)) && line && pgs_input_offset(in) < 1 << 18)
+		fuzz_require(!strchr(line, '\n'), "a line is one line");
+}
+
+static void locate_methods(struct pgs_jit_symbols *jit, struct pgs_cursor data)
+{
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = pgs_profile_new();
+	bool changed;
+	fuzz_require(pgs_jit_advance(jit, UINT64_MAX, &changed), "there is memory");
+	/* A jitdump's own words are the addresses that matter in it. */
+	for (uint64_t address = 0x1000; !data.overrun; address = pgs_le64(&data)) {
+		struct pgs_place place = { 0 };
+		fuzz_require(pgs_jit_locate(jit, profile, (struct pgs_run_addr){ address }, &place),
+			     "there is memory");
+	}
+}
+
+void fuzz_perf_map(struct pgs_cursor data)
+{
+	AUTO(pgs_input_freep) struct pgs_input *in = fuzz_input(data);
+	AUTO(pgs_jit_fini) struct pgs_jit_symbols jit = { 0 };
+	if (in)
+		fuzz_ok(pgs_jit_read_map(&jit, in));
+	locate_methods(&jit, data);
+}
+
+void fuzz_jitdump(struct pgs_cursor data)
+{
+	AUTO(pgs_input_freep) struct pgs_input *in = fuzz_input(data);
+	AUTO(pgs_jit_fini) struct pgs_jit_symbols jit = { 0 };
+	if (in)
+		fuzz_ok(pgs_jit_read_dump(&jit, in, data.size % 2));
+	locate_methods(&jit, data);
+}
