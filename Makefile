@@ -79,6 +79,7 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
 clean:
 	rm -rf $(BUILD)
 
+include user/report/report.mk
 include tests/tests.mk
 include .ci/lint.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/gen -name '*.d' 2>/dev/null)

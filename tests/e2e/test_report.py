@@ -1,0 +1,155 @@
+"""report, as it looks in a browser."""
+
+import os
+
+import pytest
+
+import test_compare
+from browser import Browser
+from support import FIXTURES, pgoscope
+from test_compare import SAMPLES_A, SAMPLES_B, saved
+
+binary, counted, pair = test_compare.binary, test_compare.counted, test_compare.pair
+MARKUP = "</script><!--<img/src=x/onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    started = Browser(tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def report(tmp_path):
+    def write(*arguments, cwd=tmp_path):
+        page = tmp_path / "report.html"
+        pgoscope("report", "-o", page, *arguments, cwd=cwd)
+        return page
+    return write
+
+
+def coverage_of(path, tmp_path, name="f"):
+    return saved(tmp_path / "lines.info",
+                 f"TN:\nSF:{path}\nFN:1,{name}\nFNDA:7,{name}\nDA:1,7\nDA:2,7\nend_of_record\n")
+
+
+def test_the_verdict_is_that_of_check(browser, report, pair, tmp_path):
+    repaired = tmp_path / "repaired"
+    pgoscope("check", pair[0], status=1)
+    browser.open(report(pair[0]))
+    assert browser.texts("h1") == ["Not ready yet: some counts are inconsistent"]
+    assert "check --repair" in browser.texts("pre")[0]
+    pgoscope("check", "--repair", "-o", repaired, pair[0])
+    browser.open(report(repaired))
+    assert browser.texts("h1") == ["Ready to build with"]
+
+
+def test_a_function_has_its_source_graph_and_calls(browser, report, binary, pair):
+    browser.open(report("--source-dir", binary.parent, pair[0]))
+    browser.click(".list a")
+    assert browser.texts("[data-line='4'] td") == ["100", "90%", "4", "branch: jz call"]
+    assert browser.texts("[data-line='5'] .count") == ["10"]
+    assert sorted(browser.texts(".weight")) == ["10", "10", "90"]
+    assert browser.texts(".site .tally") == [
+        "75.0%→ one", "25.0%→ two", "60.0%type Circle", "40.0%type Square"]
+    assert len(browser.seen("Network.requestWillBeSent")) == 1
+
+
+def test_a_disagreement_links_to_its_line(browser, report, binary, pair):
+    browser.open(report(*pair, cwd=binary.parent), width=360)
+    overlap = test_compare.compare(*pair)["block_overlap"]
+    assert f"Block overlap{overlap:.1f}%" in browser.texts(".tile")
+    assert len(browser.texts(".scatter circle")) == 3
+    assert browser.value("document.documentElement.scrollWidth <= innerWidth")
+    browser.click(".finding")
+    assert browser.texts(".banner p")[0] == "Taken 90.0% of the time in A, and 30.0% in B"
+    assert browser.texts(".marked .text") == ["branch: jz call"]
+    assert browser.value("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_without_the_binary_it_says_so_and_still_draws(browser, report, counted, tmp_path):
+    browser.open(report(counted("a", 90, 10, 75, 25, path=tmp_path / "gone")))
+    assert browser.texts("h1") == ["The binary is missing"]
+    browser.click(".list a")
+    assert browser.texts(".node")
+
+
+def test_source_space_profiles_are_compared_by_line(browser, report, tmp_path):
+    browser.open(report(saved(tmp_path / "a", SAMPLES_A), saved(tmp_path / "b", SAMPLES_B)))
+    browser.click(".finding")
+    assert browser.texts(".marked td")[:3] == ["60", "", "+2"]
+    assert browser.texts(".site .tally") == ["66.7%→ g", "33.3%→ h"]
+
+
+def test_an_il_profile_has_graphs_and_types(browser, report):
+    browser.open(report(FIXTURES / "dotnet" / "shapes-edge32.txt.gz"))
+    assert "--to dotnet" in browser.texts("pre")[-1]
+    found = set()
+    for index in range(8):
+        browser.value(f"location.hash = 'function/0/{index}'")
+        found |= {part for part in (".edge", ".tally.types") if browser.texts(part)}
+    assert len(found) == 2
+
+
+def test_50000_functions_by_keyboard(browser, report, tmp_path):
+    text = "".join(f"f{n}:{n}:0\n 1: {n}\n" for n in range(1, 50001))
+    browser.open(report(saved(tmp_path / "many", text)))
+    assert browser.texts("[role=status]") == ["50,000 functions"]
+    assert browser.value("document.querySelectorAll('*').length") < 1000
+    assert browser.texts(".list a")[0] == "f50000"
+    browser.click("th button")
+    assert browser.texts(".list a")[:2] == ["f1", "f10"]
+    browser.press("/", *"f4999", "ArrowDown", "j", "j", "k", "Enter")
+    assert browser.texts("h1") == ["f49990"]
+    browser.press("Escape")
+    assert browser.value("document.activeElement.textContent") == "f49990"
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(browser, report, tmp_path):
+    page = report(saved(tmp_path / "a", SAMPLES_A))
+    colour = "getComputedStyle(document.body).backgroundColor"
+    browser.open(page, scheme="light")
+    light = browser.value(colour)
+    browser.open(page, scheme="dark")
+    assert browser.value(colour) != light
+    browser.press("t")
+    assert browser.value(colour) == light
+
+
+def test_names_and_source_stay_text(browser, report, tmp_path):
+    source = tmp_path / "a.c"
+    source.write_bytes(f"\ufeff{MARKUP}\r\n\tx\r\n".encode())
+    browser.open(report(coverage_of(source, tmp_path, MARKUP)))
+    browser.click(".list a")
+    assert browser.texts("h1") == [MARKUP]
+    assert browser.texts(".source .text") == [MARKUP, "    x"]
+    assert not browser.texts("img")
+
+
+@pytest.mark.parametrize("name", ["../outside.c", "link.c", "notes.txt", ".hidden/a.c", "pipe.c",
+                                  "large.c"])
+def test_files_that_are_not_the_projects_source_stay_out(report, tmp_path, name):
+    project = tmp_path / "project"
+    (project / ".hidden").mkdir(parents=True)
+    for plain in "../outside.c", "notes.txt", ".hidden/a.c", "large.c":
+        saved(project / plain, "private words\n" * 10)
+    os.truncate(project / "large.c", 17 << 20)
+    (project / "link.c").symlink_to("../outside.c")
+    os.mkfifo(project / "pipe.c")
+    page = report(coverage_of(project / name, tmp_path), cwd=project)
+    assert "private words" not in page.read_text()
+
+
+def test_source_can_be_moved_or_left_out(report, tmp_path):
+    saved(tmp_path / "a.c", "counted words\n" + "\n" * 20 + "distant words\n")
+    moved = coverage_of("/built/here/a.c", tmp_path), "--source-map", f"/built/here={tmp_path}"
+    page = report(*moved).read_text()
+    assert "counted words" in page and "distant words" not in page
+    assert "counted words" not in report(*moved, "--no-source").read_text()
+
+
+def test_a_bad_input_leaves_the_old_page(tmp_path):
+    page = saved(tmp_path / "report.html", "old")
+    done = pgoscope("report", "-o", page, saved(tmp_path / "junk", "junk\n"), status=2)
+    assert "junk" in done.stderr and page.read_text() == "old"

@@ -1,0 +1,62 @@
+/* A report's facts about a whole profile. */
+#include "analysis/check.h"
+#include "cli/report.h"
+
+static void put_check(struct cli_json *json, struct json_object *list,
+		      const struct pgs_check *check)
+{
+	const struct pgs_sufficiency *sufficiency = &check->sufficiency;
+	struct json_object *object = cli_json_object(json, list, NULL);
+	cli_json_text(json, object, "module", check->module->name);
+	cli_json_text(json, object, "layer", pgs_layer_name(check->layer));
+	cli_json_count(json, object, "functions", check->functions.n);
+	cli_json_count(json, object, "consistent", check->consistent_before);
+	cli_json_count(json, object, "afterInlining", check->consistent_after);
+	cli_json_real(json, object, "consistentShare",
+		      pgs_percent(check->consistent_weight, check->weight));
+	cli_json_bool(json, object, "sampled", sufficiency->sampled);
+	cli_json_bool(json, object, "enough", sufficiency->enough || !sufficiency->sampled);
+	cli_json_real(json, object, "overlap", 100 * sufficiency->overlap);
+	cli_json_real(json, object, "wanted", 100 * PGS_CHECK_OVERLAP);
+	cli_json_real(json, object, "factor", sufficiency->factor);
+	struct json_object *inconsistent = cli_json_array(json, object, "inconsistent");
+	pgs_vec_each(function, &check->functions) {
+		if (!function->consistent)
+			cli_json_text(json, inconsistent, NULL, function->name);
+	}
+}
+
+struct pgs_err *report_put_verdict(struct report *report, struct json_object *profile,
+				   const struct show *show)
+{
+	struct cli_json *json = &report->json;
+	struct json_object *stats = cli_json_array(json, profile, "stats");
+	pgs_table_each(const struct pgs_stat, stat, &show->profile->stats) {
+		if (stat->fold != PGS_FOLD_SUM)
+			continue;
+		struct json_object *object = cli_json_object(json, stats, NULL);
+		cli_json_text(json, object, "layer", pgs_layer_name(stat->layer));
+		cli_json_text(json, object, "name", stat->name);
+		cli_json_count(json, object, "value", stat->value);
+	}
+	struct json_object *list = cli_json_array(json, profile, "checks");
+	/* The page names the module that was checked, so notes on that choice would be noise. */
+	struct pgs_context quiet = *show->ctx;
+	quiet.message = NULL;
+	AUTO(pgs_checks_fini) pgs_checks checks = { 0 };
+	AUTO(pgs_err_freep)
+	struct pgs_err *err =
+		pgs_check_profile(&quiet, show->profile, PGS_CHECK_TOLERANCE, &checks);
+	if (err && pgs_err_code(err) == PGS_ENOMEM)
+		return TAKE(err);
+	if (err) {
+		cli_json_text(json, profile, "whyUnchecked", pgs_err_message(err));
+		cli_json_text(json, profile, "hint", pgs_err_hint(err) ?: "");
+		return NULL;
+	}
+	pgs_vec_each(check, &checks) {
+		if (check->functions.n)
+			put_check(json, list, check);
+	}
+	return NULL;
+}

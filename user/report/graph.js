@@ -1,0 +1,113 @@
+// A function's flow graph.
+
+const GRAPH_SIZES = [40, 100, 250];
+
+function flowOf(fn) {
+	const offsetOf = text => parseInt(text.replace("IL_", ""), 16);
+	const nodes = fn.detail.blocks.map(block => ({ ...block, start: offsetOf(block.at) }));
+	const starts = new Map(nodes.map(node => [node.start, node]));
+	function holder(text) {
+		const offset = offsetOf(text);
+		if (starts.has(offset))
+			return starts.get(offset);
+		if (fn.part.space === "il") {
+			starts.set(offset, { at: text, start: offset, count: 0, uncounted: true });
+			return starts.get(offset);
+		}
+		let low = 0, high = nodes.length;
+		while (low < high) {
+			const middle = (low + high) >> 1;
+			[low, high] = nodes[middle].start <= offset ? [middle + 1, high] : [low, middle];
+		}
+		return low && offset < nodes[low - 1].start + nodes[low - 1].size ? nodes[low - 1] : null;
+	}
+	const edges = fn.detail.edges
+		.map(edge => ({ from: holder(edge.at), to: holder(edge.to), count: edge.count }))
+		.filter(edge => edge.from && edge.to);
+	for (const from of nodes) {
+		const to = from.falls && starts.get(from.start + from.size);
+		if (to)
+			edges.push({ from, to, count: Math.min(from.count, to.count) });
+	}
+	for (const edge of edges) {
+		for (const node of [edge.from, edge.to].filter(end => end.uncounted))
+			node.count = Math.max(node.count, edge.count);
+	}
+	return { nodes: [...starts.values()].sort((a, b) => a.start - b.start), edges };
+}
+
+function edgeShape(edge) {
+	const half = NODE_HEIGHT / 2;
+	if (!edge.route) {
+		const x = edge.from.x + NODE_WIDTH / 2, y = edge.from.y;
+		return { path: `M${x},${y + 9}c24,8 24,-26 0,-18`, x, y: y - 17 };
+	}
+	const port = (node, toward) => node.x + (edge.back ? 14 : 0) +
+		Math.max(-36, Math.min(36, (toward.x - node.x) / 3));
+	const route = edge.route, points = route.flatMap((item, i) => {
+		if (i === 0)
+			return [[port(item, route[1]), item.y + half]];
+		if (i === route.length - 1)
+			return [[port(item, route[i - 1]), item.y - half]];
+		return [[item.x, item.y - half], [item.x, item.y + half]];
+	});
+	if (edge.back)
+		points.reverse();
+	const curves = points.slice(1).map(([x, y], i) => {
+		const middle = (points[i][1] + y) / 2;
+		return `C${points[i][0]},${middle} ${x},${middle} ${x},${y}`;
+	});
+	return { path: `M${points[0]}${curves.join("")}`,
+		x: (points[0][0] + points[1][0]) / 2, y: (points[0][1] + points[1][1]) / 2 + 3 };
+}
+
+function nodeShape(node, top, reveal) {
+	return svg("g", { class: "node", transform: `translate(${node.x},${node.y})`, tabindex: 0,
+		style: heat(node.count, top), onclick: () => reveal(node),
+		onkeydown: event => event.key === "Enter" && reveal(node) },
+	svg("title", {}, `${node.at} ${node.in ?? ""} ${placeName(node)}`),
+	svg("rect", { x: -NODE_WIDTH / 2, y: -NODE_HEIGHT / 2, width: NODE_WIDTH, height: NODE_HEIGHT, rx: 7 }),
+	svg("text", { y: -3 }, placeName(node).replace(/^.{2,}(.{15})$/, "…$1")),
+	svg("text", { y: 11, "font-weight": 600 }, node.uncounted ? "" : compact(node.count)));
+}
+
+function drawGraph(nodes, edges, reveal) {
+	const { left, width, height } = layOut(nodes, edges);
+	const topEdge = most(edges) || 1, topNode = most(nodes);
+	const shapes = edges.map(edge => ({ edge, ...edgeShape(edge) }));
+	return svg("svg", { viewBox: `${left} 0 ${width} ${height}`, class: "graph",
+		style: { width: "100%", "max-width": `${width}px`, "min-width": `${0.75 * width}px` } },
+	svg("marker", { id: "arrow", markerUnits: "userSpaceOnUse", markerWidth: 9, markerHeight: 10,
+		refX: 8, refY: 5, orient: "auto" }, svg("path", { d: "M0,0L9,5L0,10z" })),
+	shapes.map(({ edge, path }) => svg("path", { d: path, "marker-end": "url(#arrow)",
+		class: `edge${edge.back ? " back" : ""}${edge.count ? "" : " cold"}`,
+		"stroke-width": 1 + 4 * edge.count / topEdge },
+	svg("title", {}, `${edge.from.at} to ${edge.to.at}: ${whole(edge.count)}`))),
+	shapes.map(({ edge, x, y }) =>
+		edge.count && svg("text", { x: x + 5, y, class: "weight" }, compact(edge.count))),
+	nodes.map(node => nodeShape(node, topNode, reveal)));
+}
+
+function graphView(fn, reveal) {
+	if (fn.part.space === "source")
+		return card("Flow graph", note("This profile counts lines of source, and has no blocks."));
+	const flow = flowOf(fn), ran = flow.nodes.filter(node => node.count).sort(hottestFirst);
+	if (!ran.length)
+		return card("Flow graph", note("No block has a count."));
+	const frame = html("div", { class: "scroll" });
+	const sizes = [...new Set(GRAPH_SIZES.map(size => Math.min(size, ran.length)))];
+	const choice = html("select", { "aria-label": "Blocks to draw", onchange: draw },
+		sizes.map(size => html("option", { value: size }, size < ran.length ?
+			`Hottest ${size} of ${ran.length} blocks` : `${plural(size, "block")} that ran`)));
+	function draw() {
+		const kept = new Set(ran.slice(0, Number(choice.value)));
+		const edges = flow.edges.filter(edge => kept.has(edge.from) && kept.has(edge.to))
+			.sort(hottestFirst).slice(0, 4 * kept.size);
+		frame.replaceChildren(drawGraph(flow.nodes.filter(node => kept.has(node)), edges, reveal));
+	}
+	draw();
+	return html("section", { class: "card" },
+		html("div", { class: "tools" }, html("h2", {}, "Flow graph"), choice), frame,
+		note(fn.part.space === "il" ? "Only the edges that the JIT counted are drawn." :
+			"Thicker edges ran more often, and blue ones close loops."));
+}

@@ -1,0 +1,85 @@
+// A function's source, with a listing for each function that was inlined into it.
+
+const CONTEXT_LINES = 4, ARMS_SHOWN = 2;
+
+// Each conditional branch that ran, with how often it was taken.
+function branchesOf(detail) {
+	const arms = detail.edges.filter(edge => edge.branch !== undefined);
+	return [...groupBy(arms, arm => `${arm.in} ${arm.at} ${arm.branch}`).values()]
+		.map(group => ({ ...group[0], count: sum(group), taken: sum(group.filter(arm => arm.taken)) }))
+		.filter(branch => branch.count).sort(hottestFirst);
+}
+
+const takenShare = branch => 100 * branch.taken / branch.count;
+
+function lineRow(number, file, line, branches, top) {
+	const arms = branches.slice(0, ARMS_SHOWN).map(branch => `${Math.round(takenShare(branch))}%`);
+	const all = branches.map(branch =>
+		`${branch.at}: ${percent(takenShare(branch))} taken of ${whole(branch.count)}`);
+	return html("tr", { "data-line": number, style: heat(line?.count ?? 0, top) },
+		html("td", { class: "count", title: line && whole(line.count) }, line && compact(line.count)),
+		html("td", { class: "arms", title: all.join("\n") }, arms.join(" "),
+			branches.length > ARMS_SHOWN && "…"),
+		html("td", { class: "dim" }, `${file ? "" : "+"}${number}`),
+		html("td", { class: "text" }, file?.lines[number]));
+}
+
+function listingTable(listing, branches, top) {
+	const file = data.files[listing.file];
+	const counted = new Map(listing.lines.map(line => [line.line, line]));
+	const numbers = new Set(counted.keys()), byLine = groupBy(branches, branch => branch.line);
+	for (const number of counted.keys()) {
+		for (let near = number - CONTEXT_LINES; near <= number + CONTEXT_LINES; near++) {
+			if (file?.lines[near] !== undefined)
+				numbers.add(near);
+		}
+	}
+	const rows = [...numbers].sort((a, b) => a - b).map((number, i, all) => [
+		i && all[i - 1] + 1 < number && file && !file.whyMissing &&
+			html("tr", { class: "gap" }, html("td", { colspan: 4 }, "⋯")),
+		lineRow(number, file, counted.get(number), byLine.get(number) ?? [], top)]);
+	return [file?.whyMissing && note(`No source for ${file.path}: ${file.whyMissing}.`),
+		html("div", { class: "scroll" }, html("table", { class: "source" }, rows))];
+}
+
+// Gives the card, and a function that brings a place's line into view.
+function sourceView(fn) {
+	const keyOf = place => `${place.file} ${place.in}`, top = most(fn.detail.lines);
+	const branches = groupBy(branchesOf(fn.detail), keyOf);
+	const [own, ...inlined] = [...groupBy(fn.detail.lines, keyOf)]
+		.map(([key, lines]) => ({ ...lines[0], key, lines, count: most(lines) }));
+	const listings = own ? [own, ...inlined.filter(each => each.count).sort(hottestFirst)] : [];
+	for (const listing of listings) {
+		listing.open = () => {
+			if (listing.node.children.length === 1)
+				fill(listing.node, { open: "" }, listingTable(listing, branches.get(listing.key) ?? [], top));
+		};
+		listing.node = html("details", { ontoggle: listing.open },
+			html("summary", { title: listing.in }, html("b", {}, compact(listing.count)), " ",
+				html("span", { class: "dim" }, listing !== own && "inlined ",
+					listing.file !== undefined && `${baseName(data.files[listing.file].path)} `),
+				html("code", {}, brief(listing.in))));
+	}
+	listings.filter(listing => listing.file === own.file).slice(0, 2).forEach(listing => listing.open());
+	const list = html("div", {}), more = paged(list, listings, 5, listing => listing.node);
+	const node = card("Source", own ?
+		[note("Each line has its count, and how often its branches were taken."), list, more] :
+		note(fn.part.space === "il" ? "IL profiles have no source lines." :
+			"No source lines: they need the binary, built with -g. --binary FILE names it."));
+	function reveal(place) {
+		const holders = listings.filter(each =>
+			each.file === place.file && each.lines.some(line => line.line === place.line));
+		const listing = holders.find(each => each.in === place.in) ?? holders[0];
+		if (!listing)
+			return;
+		if (!listing.node.isConnected)
+			list.firstChild.after(listing.node);
+		listing.open();
+		listing.node.open = true;
+		node.querySelector(".marked")?.classList.remove("marked");
+		const row = listing.node.querySelector(`[data-line="${place.line}"]`);
+		row.classList.add("marked");
+		row.scrollIntoView({ block: "nearest" });
+	}
+	return { node, reveal };
+}
