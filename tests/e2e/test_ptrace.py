@@ -74,7 +74,7 @@ def test_system_calls_and_signals_are_undisturbed(confined, scenario):
 def test_a_thread_weighs_as_much_as_its_cpu_time(confined):
     recorded = confined(program("undisturbed"), "naps")
     napping, working = (recorded.total("time", name) for name in ("napping", "working"))
-    assert 0.05 < napping / working < 0.35
+    assert 0.1 < napping / working < 0.5
 
 
 @pytest.mark.parametrize("ending, status", [("exit 7", 7), ("kill -SEGV $$", 139)])

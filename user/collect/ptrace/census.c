@@ -12,12 +12,15 @@
 #define STALENESS_NS (10 * NS_PER_MS)
 /* In case /proc/loadavg is an imitation, as in some containers. */
 #define SEARCHING_INTERVAL_NS (50 * NS_PER_MS)
+/* In a stat file, from the end of the name. */
+#define FIELDS_BEFORE_TIMES 12
 
 struct counted {
 	uint32_t tid;
 	int stat_fd, time_fd;
 	bool opened, sampled, refused;
 	uint64_t cpu_ns, due_cpu_ns; /* at its last stop, and for its next */
+	uint64_t unclaimed_ns; /* since its last stop in user code */
 	uint64_t mappings_hash;
 };
 
@@ -136,10 +139,25 @@ struct pgs_err *census_take(struct census *census, struct stops *stops)
 	return NULL;
 }
 
-uint64_t census_stopped(struct census *census, uint32_t tid)
+/* The part of a CPU time that the thread spent in user mode, going by its life so far. */
+static uint64_t user_part(const struct counted *thread, uint64_t cpu_ns)
+{
+	char text[512];
+	thread_text(thread->stat_fd, text, sizeof(text));
+	const char *at = strrchr(text, ')');
+	for (int i = 0; at && i < FIELDS_BEFORE_TIMES; i++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return cpu_ns;
+	/* One more tick, since a young thread has none of either kind. */
+	uint64_t user = thread_field(at, " ", 10) + 1, kernel = thread_field(at + 1, " ", 10);
+	return pgs_scale(cpu_ns, user, user + kernel);
+}
+
+uint64_t census_stopped(struct census *census, const struct stopped *stopped)
 {
 	struct ticker *ticker = &census->tracker->ticker;
-	struct counted *thread = pgs_table_find(&census->threads, &tid);
+	struct counted *thread = pgs_table_find(&census->threads, &stopped->tid);
 	if (!thread)
 		return 0;
 	uint64_t cpu_ns = cpu_ns_of(thread);
@@ -149,6 +167,12 @@ uint64_t census_stopped(struct census *census, uint32_t tid)
 			     ticker->period_ns;
 	thread->cpu_ns = cpu_ns;
 	ticker->ended.cpu_ns += used_ns;
+	/* On a busy machine threads wait for a CPU in system calls, so such stops prove nothing. */
+	thread->unclaimed_ns += used_ns;
+	if (!stopped->regs)
+		return 0;
+	used_ns = user_part(thread, thread->unclaimed_ns);
+	thread->unclaimed_ns = 0;
 	/* The time after a thread's last stop is never seen, and its first makes up for that. */
 	if (!thread->sampled)
 		used_ns = PGS_MAX(used_ns, ticker->period_ns);

@@ -17,7 +17,7 @@ void census_fini(struct census *census);
 
 /* Tells the tracker who came and went, and asks each running thread that is due to stop. */
 MUST_CHECK struct pgs_err *census_take(struct census *census, struct stops *stops);
-/* Call for each stop. Gives the CPU time that it stands for. */
-uint64_t census_stopped(struct census *census, uint32_t tid);
+/* Call for each stop. Gives the time in user mode that it stands for, or 0 if it is no sample. */
+uint64_t census_stopped(struct census *census, const struct stopped *stopped);
 /* Brings the tracker's mappings up to date with what a stopped thread sees. */
 MUST_CHECK struct pgs_err *census_mappings(struct census *census, const struct stopped *stopped);

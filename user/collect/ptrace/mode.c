@@ -133,15 +133,13 @@ static struct pgs_err *count_sample(struct tracing *self, const struct tick *tic
 		(struct pgs_trace_share){ .period_ns = cpu_ns, .budget = collector->trace_uops });
 }
 
-/* Time in the kernel is left out, as in the other modes. */
 static struct pgs_err *take_stop(struct tracing *self, const struct stopped *stopped)
 {
 	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t cpu_ns = census_stopped(&self->census, stopped->tid);
+	uint64_t cpu_ns = census_stopped(&self->census, stopped);
 	struct tick tick = { .time_ns = now_ns(), .pid = stopped->pid, .tid = stopped->tid };
 	const struct pgs_trace *trace = NULL;
-	struct pgs_err *err =
-		stopped->regs && cpu_ns ? look_ahead(self, stopped, &tick, &trace) : NULL;
+	struct pgs_err *err = cpu_ns ? look_ahead(self, stopped, &tick, &trace) : NULL;
 	stops_release(&self->stops, stopped->tid);
 	self->collector->sampling_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns + SWITCHING_NS;
 	return err || !trace ? err : count_sample(self, &tick, trace, cpu_ns);
