@@ -43,3 +43,4 @@ bench:
 	@PGOSCOPE_BENCH_CACHE=$(PGOSCOPE_BENCH_CACHE) $(RUN_PYTHON) -m bench $(BENCH)
 
 include tests/fuzz/fuzz.mk
+include tests/kernels/kernels.mk
