@@ -17,6 +17,7 @@ MACHINES = {"x86_64": ("q35", "ttyS0", "Nehalem"),
             "aarch64": ("virt", "ttyAMA0", "neoverse-n1,pmu=off")}
 # For scripts: waits until the pgoscope that was just started has nothing left to do.
 UNTIL_ATTACHED = "until grep -q poll /proc/$!/wchan; do kill -0 $! || exit; sleep 0.1; done"
+SYSTEM_FOLDERS = ("bin", "etc", "lib", "lib64", "opt", "sbin", "usr")
 READY = re.compile(rb"guest: ready after (\d+)\r?\n")
 # Only a guest that hangs should meet it, however slow the machine.
 PATIENCE_SECONDS = 600
@@ -37,7 +38,7 @@ def processors(architecture, count):
 
 
 class Guest:
-    """Has the programs and libraries of `root`, reads the `visible` folders, and writes in `folder`.
+    """Has the system folders of `root`, reads the `visible` folders, and writes in `folder`.
 
     These two are at the host's paths.
     """
@@ -45,33 +46,34 @@ class Guest:
     def __init__(self, kernel, architecture, root, visible, folder, cpus):
         self.folder = folder
         self.console = b""
-        shares = [(root, "/host", True), (folder, folder, False)]
-        shares += [(path, path, True) for path in visible]
-        shares += [(root / name, f"/{name}", True) for name in ("usr", "etc", "opt")
-                   if (root / name).is_dir()]
+        system = [root / name for name in SYSTEM_FOLDERS if (root / name).is_dir()]
+        links = [path for path in system if path.is_symlink()]
+        shares = [(folder, folder, False), *((path, path, True) for path in visible),
+                  *((path, f"/{path.name}", True) for path in system if path not in links)]
         machine, console, _ = MACHINES[architecture]
         command = [tool(f"qemu-system-{architecture}"), "-machine", machine, "-m", "1024",
                    *processors(architecture, cpus),
                    "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                    "-serial", "stdio", "-kernel", kernel / "vmlinux",
-                   "-initrd", self.make_initramfs(kernel, shares),
+                   "-initrd", self.make_initramfs(kernel, links, shares),
                    "-append", f"console={console} quiet panic=-1 cryptomgr.notests mitigations=off"]
         for tag, (path, _, read_only) in enumerate(shares):
-            command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag=share{tag},"
+            command += ["-virtfs", f"local,path={path},mount_tag=share{tag},"
                         f"security_model=none,multidevs=remap{',readonly=on' * read_only}"]
         self.qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                      stderr=subprocess.STDOUT, bufsize=0)
         self.wait_until_ready()
 
-    def make_initramfs(self, kernel, shares):
+    def make_initramfs(self, kernel, links, shares):
         tree = self.folder / "initramfs"
         run("cp", "-rT", kernel / "root", tree)
-        run("cp", HERE / "init", tree)
+        run("cp", "-P", HERE / "init", *links, tree)
         shares = sorted(enumerate(shares), key=lambda share: str(share[1][1]))
         (tree / "guest" / "shares").write_text("".join(
             f"share{tag} {'ro,cache=loose' if read_only else 'rw'} {point}\n"
             for tag, (_, point, read_only) in shares))
-        run("sh", "-c", 'find . | "$0" -o -H newc -R 0:0 >../initramfs.cpio', tool("cpio"), cwd=tree)
+        run("sh", "-c", 'find . | "$0" -o -H newc -R 0:0 >../initramfs.cpio', tool("cpio"),
+            cwd=tree)
         return self.folder / "initramfs.cpio"
 
     def wait_until_ready(self, seconds=PATIENCE_SECONDS):

@@ -25,7 +25,8 @@ def assert_verified(guest, said, programs):
 
 
 def verdicts(done):
-    return {mode: verdict for verdict, mode in re.findall(r"^(\w+) +(\w+) mode ", done.stdout, re.M)}
+    lines = re.findall(r"^(\w+) +(\w+) mode ", done.stdout, re.M)
+    return {mode: verdict for verdict, mode in lines}
 
 
 def test_every_mode_loads_far_below_the_verifiers_limit(guest):
