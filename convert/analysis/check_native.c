@@ -1,6 +1,7 @@
 /* Chooses what to check, and feeds a native module's functions and hot calls to the check. */
 #include "analysis/check.h"
 #include "analysis/check_constants.h"
+#include "analysis/check_il.h"
 #include "analysis/export_choice.h"
 #include "analysis/infer.h"
 #include "analysis/infer_native.h"
@@ -211,6 +212,8 @@ static struct pgs_err *choose_module(const struct pgs_context *ctx,
 struct pgs_err *pgs_check_profile(const struct pgs_context *ctx, const struct pgs_profile *profile,
 				  double tolerance, pgs_checks *out)
 {
+	if (pgs_has_il_to_check(ctx, profile))
+		return pgs_check_il(ctx, profile, tolerance, out);
 	const struct pgs_module *module = NULL;
 	TRY(choose_module(ctx, profile, &module));
 	unsigned layers = pgs_module_layers(module);

@@ -64,7 +64,6 @@ struct pgs_err *pgs_il_solve(struct pgs_il_graph *graph, const struct pgs_il_sig
 	return NULL;
 }
 
-/* Block i is node i + 1, and edge i is link i. */
 static bool make_flow_graph(const struct pgs_il_graph *graph, struct pgs_graph *flow)
 {
 	bool ok = pgs_graph_add_node(flow, (struct pgs_node){ 0 });
@@ -87,26 +86,33 @@ static bool make_flow_graph(const struct pgs_il_graph *graph, struct pgs_graph *
 	return ok;
 }
 
-struct pgs_err *pgs_il_infer(struct pgs_il_graph *graph, const struct pgs_il_sightings *seen)
+struct pgs_err *pgs_il_flow_graph(const struct pgs_il_graph *graph,
+				  const struct pgs_il_sightings *seen, struct pgs_graph *flow)
 {
-	AUTO(pgs_graph_fini) struct pgs_graph flow = { 0 };
 	AUTO(pgs_table_fini) struct pgs_table index = PGS_TABLE(struct keyed_edge, edge);
-	TRY_ALLOC(make_flow_graph(graph, &flow) && index_edges(graph, &index));
+	TRY_ALLOC(make_flow_graph(graph, flow) && index_edges(graph, &index));
 	pgs_vec_each(one, seen) {
 		const struct pgs_il_block *from = pgs_il_block_at(graph, one->offset);
 		const struct pgs_il_block *to = pgs_il_block_at(graph, one->target);
 		const struct pgs_il_edge *edge =
 			from && to ? edge_between(&index, from->start, to->start) : NULL;
 		if (from && one->target == PGS_IL_NO_TARGET) {
-			struct pgs_node *node = &flow.nodes.at[from - graph->blocks.at + 1];
+			struct pgs_node *node = &flow->nodes.at[from - graph->blocks.at + 1];
 			node->count = pgs_sat_add(node->count, one->count);
 			node->exposure = 1;
 		} else if (edge) {
-			struct pgs_link *link = &flow.links.at[edge - graph->edges.at];
+			struct pgs_link *link = &flow->links.at[edge - graph->edges.at];
 			link->count = pgs_sat_add(link->count, one->count);
 			link->measured = true;
 		}
 	}
+	return NULL;
+}
+
+struct pgs_err *pgs_il_infer(struct pgs_il_graph *graph, const struct pgs_il_sightings *seen)
+{
+	AUTO(pgs_graph_fini) struct pgs_graph flow = { 0 };
+	TRY(pgs_il_flow_graph(graph, seen, &flow));
 	TRY(pgs_graph_repair(&flow));
 	for (size_t i = 0; i < graph->blocks.n; i++)
 		graph->blocks.at[i].count = flow.nodes.at[i + 1].count;

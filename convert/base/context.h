@@ -30,6 +30,7 @@ struct pgs_context {
 				    struct pgs_buf *output);
 	struct pgs_binaries *binaries; /* see binary/binaries.h */
 	PGS_VEC(struct pgs_setting) settings;
+	const char *output_path; /* while a format writes; otherwise NULL */
 };
 
 PRINTF(3, 4)

@@ -82,7 +82,9 @@ struct pgs_err *pgs_profile_save(const struct pgs_context *ctx, struct pgs_profi
 {
 	AUTO(pgs_buf_fini) struct pgs_buf bytes = { 0 };
 	pgs_profile_sort(profile);
-	TRY(format->write(ctx, profile, &bytes));
+	struct pgs_context writing = *ctx;
+	writing.output_path = path;
+	TRY(format->write(&writing, profile, &bytes));
 	TRY(pgs_buf_check(&bytes));
 	if (profile->saturated)
 		pgs_say(ctx, PGS_WARNING, "some counts outgrew 64 bits, and were saturated");

@@ -9,17 +9,20 @@
 #include "formats/pgs.h"
 
 struct request {
-	const char *input, *output, *module;
+	struct pgs_context *ctx;
+	const char *input, *output;
 	double tolerance;
 	bool json, repair;
 };
 
-enum { OPTION_TOLERANCE = 0x1000, OPTION_REPAIR, OPTION_MODULE };
+enum { OPTION_TOLERANCE = 0x1000, OPTION_REPAIR, OPTION_MODULE, OPTION_ASSEMBLY };
 
 static const struct argp_option options[] = {
 	{ "json", 'j', NULL, 0, "print one JSON document", 0 },
 	{ "module", OPTION_MODULE, "NAME", 0,
 	  "the module to check, by name, path or build ID (default: the hottest executable)", 0 },
+	{ "assembly", OPTION_ASSEMBLY, "PATH", 0,
+	  "a .NET assembly that was profiled, or a folder of them; may be repeated", 0 },
 	{ "tolerance", OPTION_TOLERANCE, "PERCENT", 0,
 	  "how far counts may differ, on top of sampling noise (default: 10)", 0 },
 	{ "repair", OPTION_REPAIR, NULL, 0,
@@ -39,8 +42,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		request->output = arg;
 		return 0;
 	case OPTION_MODULE:
-		request->module = arg;
-		return 0;
+	case OPTION_ASSEMBLY: {
+		struct pgs_setting setting = { key == OPTION_MODULE ? "module" : "assembly", arg };
+		return pgs_vec_push(&request->ctx->settings, setting) ? 0 : ENOMEM;
+	}
 	case OPTION_REPAIR:
 		request->repair = true;
 		return 0;
@@ -68,9 +73,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 static struct pgs_err *check(struct pgs_context *ctx, const struct request *request, bool *passed)
 {
-	if (request->module)
-		TRY_ALLOC(pgs_vec_push(&ctx->settings,
-				       (struct pgs_setting){ "module", request->module }));
 	if (request->repair)
 		TRY(cli_check_output(request->output, true));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
@@ -108,7 +110,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 		       "inconsistent before inlining, or if the samples are too few."
 		       "\vExample: pgoscope check --repair -o repaired.pgs app.pgs",
 	};
-	struct request request = { .tolerance = PGS_CHECK_TOLERANCE };
+	struct request request = { .ctx = ctx, .tolerance = PGS_CHECK_TOLERANCE };
 	cli_parse(ctx, &argp, CLI_BINARY, argc, argv, &request);
 	bool passed = true;
 	return cli_status(check(ctx, &request, &passed)) ?: passed ? 0 : EXIT_VERDICT;

@@ -8,7 +8,7 @@
 /* Sends libbpf's messages, the verifier's log among them, to ctx as details. */
 void bpf_log_to(const struct pgs_context *ctx);
 /* For errno after a skeleton failed to open or load: what it means, and the fix. */
-MUST_CHECK struct pgs_err *bpf_load_error(void);
+MUST_CHECK struct pgs_err *bpf_load_error(void) __attribute__((returns_nonnull));
 /* Logs how many instructions the verifier walked in each program that was loaded. */
 void bpf_log_verified(const struct bpf_object *object);
 

@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-/* The length up to one of `stops`, or the end. A backslash hides the character after it. */
-static size_t span_to(const char *text, const char *stops)
+size_t pgs_dotnet_span_to(const char *text, const char *stops)
 {
 	size_t length = 0;
 	while (text[length] && !strchr(stops, text[length]))
@@ -25,17 +24,18 @@ static void put_readable_type(struct pgs_buf *buf, const char *at)
 	 */
 	uint64_t lists = 0;
 	while (*at) {
-		size_t plain = span_to(at, "[],");
+		size_t plain = pgs_dotnet_span_to(at, "[],");
 		bool in_list = lists & 1, shown = in_list;
 		if (!plain && *at == '[' && opens_rank(at))
-			plain = span_to(at, "]") + (at[span_to(at, "]")] != 0);
+			plain = pgs_dotnet_span_to(at, "]") +
+				(at[pgs_dotnet_span_to(at, "]")] != 0);
 		if (plain) {
 			pgs_put(buf, at, plain);
 			at += plain;
 			continue;
 		}
 		if (*at == ',' && !in_list) {
-			at += span_to(at, "]");
+			at += pgs_dotnet_span_to(at, "]");
 			continue;
 		}
 		if (*at == '[') {
@@ -64,8 +64,8 @@ void pgs_dotnet_put_unversioned(struct pgs_buf *buf, const char *name)
 		bool dropped = pgs_starts_with(name, ", Version=") ||
 			       pgs_starts_with(name, ", Culture=") ||
 			       pgs_starts_with(name, ", PublicKeyToken=");
-		size_t length =
-			(*name == ',') + span_to(name + (*name == ','), dropped ? ",]" : ",");
+		size_t length = (*name == ',') +
+				pgs_dotnet_span_to(name + (*name == ','), dropped ? ",]" : ",");
 		if (!dropped)
 			pgs_put(buf, name, length);
 		name += length;

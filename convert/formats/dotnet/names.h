@@ -19,3 +19,5 @@
 void pgs_dotnet_put_readable(struct pgs_buf *buf, const char *name);
 /* Appends it with its assemblies, but without their version, culture and key. */
 void pgs_dotnet_put_unversioned(struct pgs_buf *buf, const char *name);
+/* The length up to one of `stops`, or the end. A backslash hides the character after it. */
+size_t pgs_dotnet_span_to(const char *text, const char *stops);

@@ -1,0 +1,91 @@
+"""What needs a profile's assemblies: MIBC, and check on IL."""
+
+import gzip
+import json
+import zipfile
+
+import pytest
+
+from support import FIXTURES, pgoscope
+from test_dotnet_runtime import dotnet, installed
+
+SAMPLES = FIXTURES / "dotnet"
+
+
+def compile_program(name, folder):
+    program = folder / f"{name}.dll"
+    references = installed("packs/Microsoft.NETCore.App.Ref/*/ref/*/System.*.dll")
+    dotnet(installed("sdk/*/Roslyn/bincore/csc.dll")[-1], "-optimize", f"-out:{program}",
+           *(f"-r:{path}" for path in references), SAMPLES / f"{name}.cs")
+    program.with_suffix(".runtimeconfig.json").write_text(
+        '{"runtimeOptions":{"framework":{"name":"Microsoft.NETCore.App","version":"10.0.0"}}}')
+    return program
+
+
+@pytest.fixture(scope="module")
+def assemblies(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("assemblies")
+    compile_program("Shapes", folder)
+    (folder / "Corners.dll").write_bytes(gzip.decompress((SAMPLES / "Corners.dll.gz").read_bytes()))
+    return ["--assembly", folder, "--assembly", installed("shared/Microsoft.NETCore.App/*")[-1]]
+
+
+def convert(to, source, output, assemblies):
+    pgoscope("convert", "--to", to, *assemblies, "-o", output, source)
+    return output
+
+
+@pytest.mark.parametrize("sample", ["shapes-edge32", "corners-edge64"])
+def test_mibc_gives_back_the_same_methods(sample, assemblies, tmp_path):
+    source = SAMPLES / f"{sample}.nettrace.gz"
+    mibc = convert("mibc", source, tmp_path / "a.mibc", assemblies)
+    scores = json.loads(pgoscope("compare", "--json", "--module", "all", *assemblies, source,
+                                 mibc).stdout)
+    assert scores["edge_overlap"] == scores["type_overlap"] == 100
+
+    def keys(profile):
+        text = convert("dotnet", profile, tmp_path / "text", assemblies).read_text()
+        return {line.split(" ilSize")[0] for line in text.splitlines() if line.startswith("@@@")}
+    assert keys(mibc) == keys(source)
+
+
+def test_the_sdk_reads_our_mibc(assemblies, tmp_path):
+    mibc = convert("mibc", SAMPLES / "corners-edge64.nettrace.gz", tmp_path / "pgo.mibc",
+                   assemblies)
+    listing = dotnet(compile_program("ListMibc", tmp_path), mibc).stdout.splitlines()
+    assert {"method AssemblyDictionary", '"Corners;"', "5000000000", "Int32[]"} <= set(listing)
+    assert "System.Private.CoreLib/System.Collections.Generic.List`1<Int32>" in listing
+    assert any("::Pick(" in line and line.endswith("<System.Private.Canon/System.__Canon>")
+               for line in listing)
+    assert any("Corners/Demo.Holder`1/Item<" in line for line in listing)
+    assert any("::Größe(" in line for line in listing)
+
+
+def test_mibc_is_read_bare_and_refused_when_damaged(assemblies, tmp_path):
+    mibc = convert("mibc", SAMPLES / "shapes-edge32.txt.gz", tmp_path / "a.mibc", assemblies)
+    bare = zipfile.ZipFile(mibc).extract("a.mibc.dll", tmp_path)
+    assert pgoscope("show", "--schema", bare).stdout == pgoscope("show", "--schema", mibc).stdout
+    mibc.write_bytes(mibc.read_bytes()[:-30])
+    assert "cut short or damaged" in pgoscope("show", mibc, status=2).stderr
+    assert "not a profile" in pgoscope("show", assemblies[1] / "Shapes.dll", status=2).stderr
+
+
+def test_without_assemblies_the_error_says_what_to_give(tmp_path):
+    source = SAMPLES / "shapes-edge32.txt.gz"
+    for command in (["convert", "--to", "mibc", "-o", tmp_path / "a.mibc"], ["check"]):
+        assert "--assembly" in pgoscope(*command, source, status=2).stderr
+    assert not (tmp_path / "a.mibc").exists()
+
+
+@pytest.mark.parametrize("sample", ["shapes-edge32.txt", "shapes-block32.txt",
+                                    "shapes-edge64.nettrace"])
+def test_instrumented_counts_are_consistent(sample, assemblies):
+    report = pgoscope("check", "--json", *assemblies[:2], SAMPLES / f"{sample}.gz").stdout
+    assert "Demo.Program.Loop" in report
+
+
+def test_check_finds_a_block_count_that_cannot_be(assemblies, tmp_path):
+    text = gzip.decompress((SAMPLES / "shapes-block32.txt.gz").read_bytes()).decode()
+    assert "\n6000\n" in text
+    (tmp_path / "wrong.txt").write_text(text.replace("\n6000\n", "\n60000\n"))
+    assert "Loop" in pgoscope("check", *assemblies[:2], tmp_path / "wrong.txt", status=1).stdout
