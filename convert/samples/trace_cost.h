@@ -19,6 +19,7 @@ struct pgs_trace_share {
 	uint64_t period_ns;
 	uint64_t instructions; /* in that time, if traces start by counting them; else 0 */
 	uint32_t budget; /* the micro-ops that it was allowed */
+	uint64_t time_ns; /* of its sample */
 };
 
 /* What the branches of earlier traces did. Zeroed at first. */

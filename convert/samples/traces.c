@@ -11,6 +11,7 @@ struct segment {
 	struct pgs_code_place type; /* object 0: none */
 	uint32_t unused;
 	uint64_t count, weight;
+	uint64_t time_ns; /* of the first */
 };
 
 struct pgs_traces {
@@ -41,23 +42,27 @@ void pgs_traces_free(struct pgs_traces *traces)
 	free(traces);
 }
 
-static bool add_segment(struct pgs_traces *traces, const struct segment *key, uint64_t weight)
+static bool add_segment(struct pgs_traces *traces, const struct segment *key, uint64_t weight,
+			uint64_t time_ns)
 {
 	struct segment *segment = pgs_table_put(&traces->segments, key);
 	if (segment) {
-		segment->count++;
+		if (!segment->count++)
+			segment->time_ns = time_ns;
 		segment->weight += weight;
 	}
 	return segment;
 }
 
-static bool add_note(struct pgs_traces *traces, const struct pgs_event pair[2], uint64_t weight)
+static bool add_note(struct pgs_traces *traces, const struct pgs_event pair[2], uint64_t weight,
+		     uint64_t time_ns)
 {
 	struct pgs_note key = { .pc = pair[0].from & ~(PGS_EVENT_TYPE | PGS_EVENT_NOTE),
 				.value = { (uint64_t)pair[1].to << 32 | pair[0].to } };
 	struct pgs_note *note = pgs_table_put(&traces->notes, &key);
 	if (note) {
-		note->count++;
+		if (!note->count++)
+			note->time_ns = time_ns;
 		note->weight += weight;
 	}
 	return note;
@@ -79,7 +84,7 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 	for (const struct pgs_event *event = trace->events;
 	     event < trace->events + trace->event_count; event++) {
 		if (event->from & PGS_EVENT_NOTE) {
-			TRY_ALLOC(add_note(traces, event++, weight));
+			TRY_ALLOC(add_note(traces, event++, weight, share.time_ns));
 			continue;
 		}
 		if (event->from & PGS_EVENT_TYPE) {
@@ -90,11 +95,11 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 		traces->totals.branches++;
 		key.last_pc = event->from;
 		key.target_pc = event->to;
-		TRY_ALLOC(add_segment(traces, &key, weight));
+		TRY_ALLOC(add_segment(traces, &key, weight, share.time_ns));
 		key = (struct segment){ .first_pc = event->to };
 	}
 	key.last_pc = trace->last_pc;
-	TRY_ALLOC(add_segment(traces, &key, weight));
+	TRY_ALLOC(add_segment(traces, &key, weight, share.time_ns));
 	return NULL;
 }
 
@@ -103,13 +108,14 @@ static struct pgs_err *flush_segment(const struct segment *segment,
 {
 	struct pgs_amount amount = { PGS_LAYER_LOOKAHEAD, segment->count, segment->weight };
 	struct pgs_place first, last, target, type;
-	TRY(locator->run(locator->owner, segment->first_pc, segment->last_pc, &first));
-	TRY(locator->code(locator->owner, segment->last_pc, &last));
+	TRY(locator->run(locator->owner, segment->first_pc, segment->last_pc, segment->time_ns,
+			 &first));
+	TRY(locator->code(locator->owner, segment->last_pc, segment->time_ns, &last));
 	if (first.function == last.function)
 		TRY_ALLOC(pgs_count_run(first, last.offset, amount));
 	if (!segment->target_pc)
 		return NULL;
-	TRY(locator->code(locator->owner, segment->target_pc, &target));
+	TRY(locator->code(locator->owner, segment->target_pc, segment->time_ns, &target));
 	TRY_ALLOC(pgs_count_branch(last, target, amount));
 	if (!segment->type.object)
 		return NULL;

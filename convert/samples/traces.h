@@ -13,13 +13,17 @@ struct pgs_note {
 	uint64_t pc;
 	struct pgs_run_addr value;
 	uint64_t count, weight;
+	uint64_t time_ns; /* of the first */
 };
 
-/* Gives the stable place of a micro-op or a type, or one that is nowhere known. */
+/*
+ * Gives the stable place of a micro-op or a type, or one that is nowhere known. The time is when a
+ * trace first came that way, since an address in generated code can change its meaning.
+ */
 struct pgs_locator {
-	struct pgs_err *(*code)(void *owner, uint32_t pc, struct pgs_place *out);
+	struct pgs_err *(*code)(void *owner, uint32_t pc, uint64_t time_ns, struct pgs_place *out);
 	/* For the start of a straight run. Nowhere known if the run is not to be counted. */
-	struct pgs_err *(*run)(void *owner, uint32_t first_pc, uint32_t last_pc,
+	struct pgs_err *(*run)(void *owner, uint32_t first_pc, uint32_t last_pc, uint64_t time_ns,
 			       struct pgs_place *out);
 	struct pgs_err *(*note)(void *owner, const struct pgs_note *note);
 	/* Nowhere known, unless the place is shown to be a type handle. */

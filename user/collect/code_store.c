@@ -276,24 +276,25 @@ struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace
 	return NULL;
 }
 
-static struct pgs_err *locate_code(void *owner, uint32_t pc, struct pgs_place *out)
+static struct pgs_err *locate_code(void *owner, uint32_t pc, uint64_t time_ns,
+				   struct pgs_place *out)
 {
 	struct code_store *store = owner;
 	struct pgs_code_place place = store->table.places[pc];
 	struct code_file *file = store->objects.at[place.object - 1];
 	if (!file)
-		return generated_locate(&store->generated, pc, out);
+		return generated_locate(&store->generated, pc, time_ns, out);
 	return code_file_place(file, store->collector->profile, file->first_vaddr + place.offset,
 			       out);
 }
 
 static struct pgs_err *locate_run(void *owner, uint32_t first_pc, uint32_t last_pc,
-				  struct pgs_place *out)
+				  uint64_t time_ns, struct pgs_place *out)
 {
 	struct code_store *store = owner;
 	if (store->objects.at[store->table.places[first_pc].object - 1])
-		return locate_code(store, first_pc, out);
-	return generated_locate_run(&store->generated, first_pc, last_pc, out);
+		return locate_code(store, first_pc, time_ns, out);
+	return generated_locate_run(&store->generated, first_pc, last_pc, time_ns, out);
 }
 
 static struct pgs_err *count_note(void *owner, const struct pgs_note *note)

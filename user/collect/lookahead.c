@@ -69,7 +69,9 @@ static struct pgs_err *take_record(struct lookahead *self, const struct pgs_reco
 	    (!record->trace.started && record->trace.end != PGS_END_NOT_LIFTED))
 		return collector_tally(collector, "drop.new-mapping", 1);
 	const struct ticker *ticker = &collector->tracker.ticker;
-	struct pgs_trace_share share = { .period_ns = tick.period_ns, .budget = sample->budget };
+	struct pgs_trace_share share = { .period_ns = tick.period_ns,
+					 .budget = sample->budget,
+					 .time_ns = sample->time_ns };
 	if (ticker->counts_events)
 		share.instructions = (uint64_t)((double)tick.period_ns * ticker->events_per_ns);
 	return code_store_take(&self->store, &record->trace, share);

@@ -10,6 +10,7 @@
 struct pgs_batch {
 	const struct pgs_code_span *code;
 	uint32_t first_pc, limit;
+	bool renews; /* the code was replaced, so what only happens to be the same is lifted too */
 	uint32_t count, branches; /* each branch may need a stub, so room is kept for one */
 	struct pgs_step steps[BATCH_UOPS];
 	struct pgs_table starts; /* of struct start */
@@ -96,6 +97,7 @@ static bool begin_batch(struct pgs_code_table *table, const struct pgs_code_span
 	batch->first_pc = table->used;
 	batch->limit = PGS_MIN(room, BATCH_UOPS) - BATCH_SLACK;
 	batch->count = batch->branches = 0;
+	batch->renews = false;
 	batch->jumps.n = batch->neighbours.n = 0;
 	pgs_table_fini(&batch->starts);
 	return table->used < table->page_count * PGS_PAGE_UOPS;
@@ -118,13 +120,23 @@ static bool is_current(const struct pgs_code_table *table, uint32_t offset)
 	return size <= code->size - at && memcmp(lifted, code->bytes + at, size) == 0;
 }
 
+/* Zeros beside generated code are where the next method will go. */
+static bool is_unused(const struct pgs_batch *batch, uint32_t offset)
+{
+	const struct pgs_code_span *code = batch->code;
+	struct pgs_cursor ahead = { code->bytes, code->size, offset - code->first_offset, false };
+	return code->may_change && batch->starts.n && !pgs_le32(&ahead) && !ahead.overrun;
+}
+
 static bool is_new(const struct pgs_code_table *table, uint32_t offset)
 {
 	const struct pgs_code_span *code = table->batch->code;
 	uint64_t reach = (uint64_t)(offset - code->first_offset) +
 			 (code->continues ? LONGEST_INSTRUCTION : 0);
 	return reach < code->size && offset < PGS_MAX_OBJECT_BYTES &&
-	       !pgs_table_find(&table->batch->starts, &offset) && !is_current(table, offset);
+	       !pgs_table_find(&table->batch->starts, &offset) &&
+	       (table->batch->renews || !is_current(table, offset)) &&
+	       !is_unused(table->batch, offset);
 }
 
 static struct pgs_uop plain_uop(enum pgs_op op, uint32_t offset, uint32_t aux)
@@ -251,6 +263,9 @@ bool pgs_code_table_lift(struct pgs_code_table *table, const struct pgs_code_spa
 	if (!begin_batch(table, code))
 		return false;
 	struct pgs_batch *batch = table->batch;
+	if (code->may_change && !is_new(table, offset))
+		return true;
+	batch->renews = code->may_change && pgs_code_table_find(table, code->object, offset);
 	size_t next_jump = 0, next_neighbour = 0;
 	while (has_room(batch) && batch->starts.n < instructions) {
 		/* What follows a return or a jump is often a case of a switch, or the next
@@ -261,7 +276,7 @@ bool pgs_code_table_lift(struct pgs_code_table *table, const struct pgs_code_spa
 		}
 		if (next_jump < batch->jumps.n)
 			offset = batch->jumps.at[next_jump++];
-		else if (next_neighbour < batch->neighbours.n)
+		else if (next_neighbour < batch->neighbours.n && !code->may_change)
 			offset = batch->neighbours.at[next_neighbour++];
 		else
 			break;

@@ -49,7 +49,8 @@ void pgs_code_table_clear(struct pgs_code_table *table);
 /*
  * Lifts about `instructions` instructions: the one at `offset`, what it can reach, and then their
  * neighbours. No function bounds are needed: even where the bytes are not code, the micro-ops are
- * right for a thread that runs them. False if the table is full.
+ * right for a thread that runs them. Guarded code is large, so it gets no neighbours. False if the
+ * table is full.
  */
 bool pgs_code_table_lift(struct pgs_code_table *table, const struct pgs_code_span *code,
 			 uint32_t offset, uint32_t instructions);

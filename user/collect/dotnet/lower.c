@@ -3,6 +3,7 @@
  * the rest. Tiers and inlined copies of a method then add up in the profile.
  */
 #include "analysis/il_method.h"
+#include "analysis/il_spread.h"
 #include "base/text.h"
 #include "collect/dotnet/runtime.h"
 #include "samples/il_map.h"
@@ -139,6 +140,7 @@ static struct pgs_err *lower_node(const struct lowering *lowering, const struct 
 	TRY(pgs_il_method_open(namer_definition(namer, handle), &method));
 	TRY_ALLOC(sight_blocks(&method.graph, share->statements, share->statement_count, &seen));
 	TRY(pgs_il_infer(&method.graph, &seen));
+	TRY(pgs_il_spread(&method.graph, &seen));
 	struct pgs_function *function;
 	TRY(pgs_il_function(namer->dotnet->collector->profile, &method, pgs_buf_text(&title),
 			    &function));

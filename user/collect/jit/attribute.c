@@ -29,16 +29,13 @@ static const struct window *window_of(const struct generated *self, uint64_t pc)
 	return &self->by_object.at[self->table->places[pc].object];
 }
 
-/* Guards tie a pc to the code of the time when it was lifted, so that time picks the method. */
-static struct source source_of(const struct generated *self, uint32_t pc)
+static struct source source_of(const struct generated *self, uint32_t pc, uint64_t time_ns)
 {
 	struct source source = { .window = window_of(self, pc) };
 	source.address.value =
 		source.window->base + (uint64_t)(int32_t)self->table->places[pc].offset;
-	size_t lifted = pgs_vec_count_up_to(&self->liftings, first_pc, pc);
-	if (lifted && source.window->generator && !source.window->file)
-		source.method = method_at(source.window->generator, source.address,
-					  self->liftings.at[lifted - 1].time_ns);
+	if (source.window->generator && !source.window->file)
+		source.method = method_at(source.window->generator, source.address, time_ns);
 	return source;
 }
 
@@ -85,9 +82,10 @@ static bool is_as_in_file(const struct code_file *file, const struct pgs_uop *gu
 	return false;
 }
 
-struct pgs_err *generated_locate(struct generated *self, uint32_t pc, struct pgs_place *out)
+struct pgs_err *generated_locate(struct generated *self, uint32_t pc, uint64_t time_ns,
+				 struct pgs_place *out)
 {
-	struct source source = source_of(self, pc);
+	struct source source = source_of(self, pc, time_ns);
 	struct code_file *file = source.window->file;
 	if (!file)
 		return place_in_method(self, source.method, source.address, out);
@@ -119,29 +117,37 @@ static struct pgs_err *keep_instruction(struct pgs_function *function, uint64_t 
 	return NULL;
 }
 
-/* The guard of the instruction at `offset`, which straight-line code reaches from a pc; or 0. */
-static uint32_t next_guard(const struct pgs_code_table *table, uint32_t pc, uint32_t offset)
+/* The guard that the instruction at `offset`, in straight line from a pc, had at that time; or 0.
+ */
+static uint32_t next_guard(const struct generated *self, uint32_t pc, uint32_t offset,
+			   uint64_t time_ns)
 {
-	uint32_t object = table->places[pc].object;
+	const struct pgs_code_table *table = self->table;
+	uint32_t object = table->places[pc].object,
+		 newest = pgs_code_table_find(table, object, offset);
+	size_t lifted = pgs_vec_count_up_to(&self->liftings, first_pc, newest);
+	if (lifted && self->liftings.at[lifted - 1].time_ns <= time_ns)
+		return newest;
 	for (uint32_t end = PGS_MIN(pc + PGS_MAX_LIFTED_UOPS + 1, table->used); pc < end; pc++) {
-		if (table->places[pc].offset == offset && guard_of(table, pc) == pc)
+		if (table->places[pc].offset == offset && table->places[pc].object == object &&
+		    guard_of(table, pc) == pc)
 			return pc;
 	}
-	return pgs_code_table_find(table, object, offset);
+	return 0;
 }
 
 struct pgs_err *generated_locate_run(struct generated *self, uint32_t first_pc, uint32_t last_pc,
-				     struct pgs_place *out)
+				     uint64_t time_ns, struct pgs_place *out)
 {
 	const struct pgs_code_table *table = self->table;
-	struct source source = source_of(self, first_pc);
-	TRY(generated_locate(self, first_pc, out));
+	struct source source = source_of(self, first_pc, time_ns);
+	TRY(generated_locate(self, first_pc, time_ns, out));
 	if (!out->function || (source.method && source.method->code) ||
 	    table->places[first_pc].object != table->places[last_pc].object)
 		return NULL;
 	uint32_t first = table->places[first_pc].offset, last = table->places[last_pc].offset;
 	for (uint32_t offset = first, pc = first_pc;
-	     offset <= last && (pc = next_guard(table, pc, offset));) {
+	     offset <= last && (pc = next_guard(self, pc, offset, time_ns));) {
 		const struct pgs_uop *guard = pgs_code_table_uop(table, pc);
 		if (source.method) {
 			TRY(keep_instruction(out->function, out->offset + (offset - first), guard));
@@ -162,7 +168,7 @@ struct pgs_err *generated_meet_note(struct generated *self, const struct pgs_not
 
 struct pgs_err *generated_count_note(struct generated *self, const struct pgs_note *note)
 {
-	struct source source = source_of(self, (uint32_t)note->pc);
+	struct source source = source_of(self, (uint32_t)note->pc, note->time_ns);
 	if (!source.method)
 		return NULL;
 	return dotnet_count_note(source.window->generator->dotnet, source.method,
@@ -212,7 +218,7 @@ static struct pgs_err *count_ticks(struct generated *self, struct generator *gen
 		*(place.function ? &named : &nameless) += tick->count;
 	}
 	pgs_table_fini(&generator->ticks);
-	if (nameless && !named && !generator->dotnet)
+	if (nameless && !named && !generator->dotnet && !self->collector->tracker.ticker.per_cpu)
 		pgs_say(self->collector->ctx, PGS_NOTE,
 			"process %u ran generated code that nothing names; have it write a perf map, as with node --perf-basic-prof or java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
 			generator->target.pid);

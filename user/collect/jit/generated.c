@@ -7,7 +7,7 @@
 
 /* Methods are small and soon replaced, so less is lifted at once than from a file. */
 #define REACH_BYTES 8192
-#define INSTRUCTIONS_PER_MISS 384
+#define INSTRUCTIONS_PER_MISS 192
 #define PAGE_BYTES 4096
 
 struct running {

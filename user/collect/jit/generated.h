@@ -62,10 +62,11 @@ MUST_CHECK struct pgs_err *generated_meet_note(struct generated *self, const str
 MUST_CHECK struct pgs_err *generated_settle(struct generated *self);
 MUST_CHECK struct pgs_err *generated_read_names(struct generated *self);
 /* As in struct pgs_locator. */
-MUST_CHECK struct pgs_err *generated_locate(struct generated *self, uint32_t pc,
+MUST_CHECK struct pgs_err *generated_locate(struct generated *self, uint32_t pc, uint64_t time_ns,
 					    struct pgs_place *out);
 MUST_CHECK struct pgs_err *generated_locate_run(struct generated *self, uint32_t first_pc,
-						uint32_t last_pc, struct pgs_place *out);
+						uint32_t last_pc, uint64_t time_ns,
+						struct pgs_place *out);
 MUST_CHECK struct pgs_err *generated_count_note(struct generated *self,
 						const struct pgs_note *note);
 MUST_CHECK struct pgs_err *generated_finish_profile(struct generated *self);

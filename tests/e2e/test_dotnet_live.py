@@ -1,0 +1,118 @@
+"""Sampling a live .NET program. The true mixes are in fixtures/dotnet/Shapes.cs."""
+
+import os
+import re
+import signal
+
+import pytest
+
+import test_dotnet_runtime
+from dotnet_text import EDGE32, EDGE64, METHODS, TYPES, named, parse, tallies
+from recordings import DENSE, attached, finish, let_run, started
+from support import pgoscope
+from test_dotnet_runtime import BOX, CIRCLE_IS_INLINED, ROOT, compile_with
+
+shapes = test_dotnet_runtime.shapes
+ENVIRONMENT = {**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
+MIXES = [
+    ("CallInterface", TYPES, 1, {"Demo.Circle, Shapes": 70, "Demo.Square, Shapes": 20, BOX: 10}),
+    ("CallVirtual", TYPES, 1, {"Demo.Dog, Shapes": 90, "Demo.Zoo+Bird, Shapes": 10}),
+    ("CallDelegate", METHODS, 2, {"Twice|@|Demo.Ops, Shapes": 80,
+                                  "Negate|@|Demo.Ops, Shapes": 20}),
+]
+
+
+def as_text(profile):
+    pgoscope("convert", "--to", "dotnet", "-o", profile.with_suffix(".txt"), profile)
+    return profile.with_suffix(".txt")
+
+
+def record_shapes(shapes, profile, seconds, **settings):
+    environment = {**ENVIRONMENT, **{f"DOTNET_{name}": value for name, value in settings.items()}}
+    return pgoscope("record", "-o", profile, *DENSE, "--", ROOT / "dotnet", shapes, 1000, seconds,
+                    env=environment)
+
+
+@pytest.fixture(scope="module")
+def sampled(bpf, shapes):
+    """With the runtime's defaults, so through every tier, and behind its own guards."""
+    record_shapes(shapes, shapes.with_name("sampled.pgs"), 3)
+    return as_text(shapes.with_name("sampled.pgs"))
+
+
+def edges(methods, name):
+    return {(element.offset, element.other): element.values[0]
+            for element in named(methods, "Demo.Program." + name).elements
+            if element.kind in (EDGE32, EDGE64)}
+
+
+def assert_known_mixes(text):
+    methods = parse(text.read_text())
+    for name, kind, offset, mix in MIXES:
+        method = named(methods, "Demo.Program." + name)
+        slots = tallies(method, kind)
+        assert {handle: 100 * tally / slots.total() for handle, tally in slots.items()} == \
+            pytest.approx(mix, abs=5)
+        assert [element.offset for element in method.elements if element.kind == kind] == [offset]
+    branchy, loop = edges(methods, "Branchy"), edges(methods, "Loop")
+    assert branchy[20, 32] / branchy[32, 0] == pytest.approx(0.9, abs=0.05)
+    assert loop[19, 23] / loop[23, 27] == pytest.approx(0.75, abs=0.05)
+
+
+def test_known_mixes_come_back_from_a_command(sampled):
+    assert_known_mixes(sampled)
+
+
+def test_inlined_code_counts_for_its_own_method(sampled):
+    methods = parse(sampled.read_text())
+    assert tallies(named(methods, "Demo.Program.Inner")).keys() == {"Demo.Square, Shapes"}
+    assert sum(edges(methods, "Inner").values()) == \
+        pytest.approx(sum(edges(methods, "Outer").values()), rel=0.2)
+
+
+def test_the_runtime_obeys_a_sampled_profile(shapes, sampled):
+    plain, guided = compile_with(shapes, sampled, read=0), compile_with(shapes, sampled)
+    assert not any("did not match" in listing for listing in guided.values())
+    for name in "Branchy", "Loop", "Switchy", "Round":
+        assert "fgCalledCount" in guided[name] and "fgCalledCount" not in plain[name]
+    assert re.search(CIRCLE_IS_INLINED, guided["CallInterface"])
+    assert not re.search(CIRCLE_IS_INLINED, plain["CallInterface"])
+
+    def common_arm_is_first(listing):
+        return listing.index("xor dword ptr") < listing.index("add dword ptr")
+    assert common_arm_is_first(guided["Branchy"])
+
+
+def running_shapes(shapes, tmp_path):
+    return started(ROOT / "dotnet", shapes, 1000, 100, env={**ENVIRONMENT, "TMPDIR": str(tmp_path)})
+
+
+def test_known_mixes_come_back_from_a_running_process(bpf, shapes, tmp_path):
+    with running_shapes(shapes, tmp_path) as process:
+        let_run(process.pid, 0.7)
+        with attached(process.pid, tmp_path / "live.pgs") as recorder:
+            let_run(process.pid, 1)
+            recorder.send_signal(signal.SIGINT)
+            finish(recorder)
+        assert process.poll() is None
+    assert_known_mixes(as_text(tmp_path / "live.pgs"))
+
+
+def test_a_runtime_that_stops_answering_costs_a_warning(bpf, shapes, tmp_path):
+    with running_shapes(shapes, tmp_path) as process:
+        let_run(process.pid, 0.3)
+        with attached(process.pid, tmp_path / "live.pgs") as recorder:
+            let_run(process.pid, 0.8)
+            process.send_signal(signal.SIGSTOP)
+            recorder.send_signal(signal.SIGINT)
+            assert "did not answer" in finish(recorder)
+
+
+def test_a_runtime_without_diagnostics_costs_a_warning(bpf, shapes, tmp_path):
+    done = record_shapes(shapes, tmp_path / "mute.pgs", 0, EnableDiagnostics="0")
+    assert "did not answer" in done.stderr and done.stdout == "4056332\n"
+
+
+def test_a_branch_that_the_map_does_not_show_keeps_both_arms(sampled):
+    """Round picks its arguments within one expression."""
+    assert all(edges(parse(sampled.read_text()), "Round").values())

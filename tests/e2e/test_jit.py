@@ -1,0 +1,72 @@
+"""Recording code that is generated at run time, and named by a perf map or a jitdump."""
+
+import platform
+from pathlib import Path
+
+import pytest
+
+from recordings import DENSE, Recorded, program
+from support import FIXTURES, pgoscope, run, tool
+
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it generates x86-64 code")
+
+
+def record_jit(directory, *command):
+    """The command prints its pid, by which its perf map is removed."""
+    done = pgoscope("record", "-o", directory / "jit.pgs", *DENSE, "--", *command, cwd=directory)
+    Path(f"/tmp/perf-{int(done.stdout.split()[-1])}.map").unlink(missing_ok=True)
+    return Recorded(directory / "jit.pgs"), done.stderr
+
+
+def assert_three_in_ten(recorded, name):
+    """Some hot branch of the function goes as the source says."""
+    compiled = [function for function in recorded.functions(module="[jit]")
+                if name in function["name"]]
+    branches = {}
+    for edge in max(compiled, key=lambda function: function["executed"])["edges"]:
+        if edge["conditional"]:
+            branches.setdefault(edge["from"], []).append(edge["count"])
+    hottest = max(map(sum, branches.values()))
+    shares = [min(sides) / sum(sides) for sides in branches.values() if sum(sides) > hottest / 2]
+    assert pytest.approx(0.3, abs=0.05) in shares
+
+
+@x86_only
+def test_replaced_code_is_lifted_again_and_keeps_its_own_name(bpf, tmp_path):
+    recorded, _ = record_jit(tmp_path, program("jit"), "replace")
+    recorded.assert_no_wrong_trace()
+    assert recorded.share("end.stale") > 0
+    for name, size in ("version1", 4), ("version2", 6):
+        [function] = recorded.functions(name, "[jit]")
+        assert function["executed"] / function["entry_count"] == pytest.approx(size, abs=0.2)
+
+
+@x86_only
+def test_data_within_a_method_stays_out_of_the_profile(bpf, tmp_path):
+    record_jit(tmp_path, program("jit"), "replace")
+    stored = (tmp_path / "jit.pgs").read_bytes()
+    if b"version1" not in stored:
+        stored = run(tool("zstd"), "-dc", input=stored[stored.index(b"\x28\xb5\x2f\xfd"):],
+                     text=False, status=None).stdout
+    assert b"\xb8\x01\x00\x00\x00\x85\xc0\x75\x01" in stored and b"secret" not in stored
+
+
+@x86_only
+def test_a_perf_map_that_is_a_link_is_not_followed(bpf, tmp_path):
+    recorded, said = record_jit(tmp_path, program("jit"), "link", tmp_path / "elsewhere")
+    assert not recorded.functions(module="[jit]") and "nothing names" in said
+    assert recorded.share("drop.no-binary") > 0.1
+
+
+@pytest.mark.parametrize("naming", ["--perf-basic-prof", "--perf-prof"])
+def test_node(bpf, tmp_path, naming):
+    recorded, _ = record_jit(tmp_path, tool("node"), naming, FIXTURES / "jit" / "biased.js", 0.8)
+    assert_three_in_ten(recorded, "biased ")
+
+
+def test_the_jvm_with_a_map_that_comes_at_its_exit(bpf, tmp_path):
+    run(tool("javac"), "-d", tmp_path, FIXTURES / "jit" / "Biased.java")
+    recorded, _ = record_jit(tmp_path, tool("java"), "-XX:+UnlockDiagnosticVMOptions",
+                             "-XX:+DumpPerfMapAtExit", "-XX:LoopUnrollLimit=0",
+                             "-XX:CompileCommand=dontinline,Biased::biased", "Biased", 1)
+    assert_three_in_ten(recorded, "Biased.biased")
