@@ -29,7 +29,7 @@ function branchesView(fn) {
 
 function functionView(fn) {
 	const facts = [fn.part.module, fn.address, `${percent(fn.share)} of the ${fn.part.layer} layer`,
-		`count ${whole(fn.count)}`, `entries ${whole(fn.entries)}`];
+		`count ${whole(fn.count)}`, fn.entries && `entries ${whole(fn.entries)}`];
 	const head = html("section", { class: "card" }, html("h1", { class: "code", title: fn.name }, brief(fn.name)),
 		html("p", { class: "dim" }, facts.filter(Boolean).join(" · "),
 			fn.inconsistent && html("span", { class: "tag warn" }, "inconsistent")));

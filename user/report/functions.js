@@ -1,4 +1,4 @@
-// The table of functions. Only the rows in view are built, so its size does not matter.
+// The table of functions. Rows are built fifty at a time, so its size does not matter.
 
 const COLUMNS = [
 	{ title: "Function", class: "", key: fn => fn.name, direction: 1 },

@@ -13,7 +13,10 @@ const mainPart = profile =>
 
 function origin(profile) {
 	const part = mainPart(profile);
-	const layers = [...new Set(profile.parts.map(each => ORIGINS[each.layer]).filter(Boolean))];
+	// A compiler's sample profile does not say how it was sampled.
+	const originOf = each =>
+		each.space === "source" && each.layer === "lbr" ? "sampled counts" : ORIGINS[each.layer];
+	const layers = [...new Set(profile.parts.map(originOf).filter(Boolean))];
 	const formats = profile.stats.filter(stat => stat.name.startsWith("source."))
 		.map(stat => stat.name.slice("source.".length));
 	return `${profile.path} holds ${layers.join(" and ")} of ${part.module || "a program"}` +
