@@ -32,6 +32,7 @@ struct recording {
 	void *state;
 	struct coverage *coverage; /* may be NULL, like `hold` */
 	struct hold *hold;
+	uint64_t changed_ns; /* since when changes wait for the hold; 0 if none does */
 	uint32_t layout_before_exec; /* the command is then still a copy of pgoscope */
 	struct pace pace;
 	struct marks marks;
@@ -197,6 +198,7 @@ static struct pgs_err *announce_changes(struct recording *recording)
 			TRY(coverage_update(recording->coverage, *pid, process));
 	}
 	tracker->changed.n = 0;
+	recording->changed_ns = 0;
 	return NULL;
 }
 
@@ -250,6 +252,19 @@ struct pgs_err *recording_attach_command(struct recording *recording, uint32_t p
 	return begin_following(recording);
 }
 
+/*
+ * The first probe in a page maps it, and a thread then runs there without the fault that would have
+ * held it for the rest. So probes wait for that hold, though not for ever: it may never come.
+ */
+static bool awaits_hold(struct recording *recording, uint64_t time_ns)
+{
+	if (!recording->hold || !recording->sampler->plants_probes)
+		return false;
+	if (recording->collector.tracker.changed.n && !recording->changed_ns)
+		recording->changed_ns = time_ns;
+	return recording->changed_ns && time_ns - recording->changed_ns < DRAIN_INTERVAL_NS;
+}
+
 /* Samples go first, since each must meet the mappings of its own time. */
 static struct pgs_err *catch_up(struct recording *recording)
 {
@@ -259,7 +274,8 @@ static struct pgs_err *catch_up(struct recording *recording)
 	TRY(recording->sampler->drain(recording->state));
 	TRY(tracker_catch_up(&recording->collector.tracker, began_ns));
 	TRY(tracker_sweep(&recording->collector.tracker));
-	TRY(announce_changes(recording));
+	if (held || !awaits_hold(recording, began_ns))
+		TRY(announce_changes(recording));
 	if (held) {
 		hold_release(recording->hold);
 		recording->idle_wakings = 0;
