@@ -90,8 +90,7 @@ static bool describe(const uint8_t *code, size_t size, uint64_t vaddr, struct pg
 	struct pgs_insn insn = { .vaddr = vaddr };
 	if (!decode(code, size, &insn))
 		return false;
-	pgs_putf(text, ".inst 0x%08x",
-		 pgs_le32(&(struct pgs_cursor){ .data = code, .size = size }));
+	pgs_a64_describe(pgs_le32(&(struct pgs_cursor){ .data = code, .size = size }), vaddr, text);
 	*constant = insn.target ? insn.target : insn.reference;
 	return true;
 }

@@ -6,6 +6,10 @@
 #include "base/text.h"
 #include "formats/pgs.h"
 
+#ifndef ARCH
+#define ARCH PGS_ARCH_X86_64
+#endif
+
 int main(int argc, char **argv)
 {
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = pgs_profile_new();
@@ -14,7 +18,7 @@ int main(int argc, char **argv)
 	struct pgs_module like = { .build_id = argv[2],
 				   .name = pgs_basename(argv[3]),
 				   .path = argv[3],
-				   .arch = PGS_ARCH_X86_64,
+				   .arch = ARCH,
 				   .executable = true };
 	struct pgs_module *module = pgs_profile_module(profile, &like);
 	struct pgs_function *whole = module ? pgs_module_whole(module, PGS_BASIS_ELF_VADDR) : NULL;

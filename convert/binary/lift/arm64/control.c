@@ -147,9 +147,8 @@ const struct a64_class pgs_a64_control[] = {
 	{ 0xfff00000, 0xd5300000, read_system },
 	{ 0xfff00000, 0xd5100000, write_system },
 	{ 0xffe0001f, 0xd4000001, system_call },
-	{ 0xffffd000, 0xdac10000, gives_unknown }, /* pacia and its kin */
+	{ 0xffffc000, 0xdac10000, gives_unknown }, /* pacia, autia and their kin */
 	{ 0xffe0fc00, 0x9ac03000, gives_unknown }, /* pacga */
-	{ 0xffffd000, 0xdac11000, strip }, /* autia and its kin */
 	{ 0xfffffbe0, 0xdac143e0, strip }, /* xpaci, xpacd */
 	{ 0 },
 };
