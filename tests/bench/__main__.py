@@ -4,7 +4,7 @@ import argparse
 import shlex
 import statistics
 
-from . import accuracy, bursts, endings, gain, overhead, speed
+from . import accuracy, arm64, bursts, endings, gain, overhead, speed
 from .commands import run_main
 from .compilers import COMPILERS
 from .exact import callgrind_file
@@ -27,6 +27,8 @@ def prepare(program, compiler, _settings):
 # A part's title, what gives a program's column, and what gives the columns after those.
 PARTS = {
     "accuracy": ("Agreement with exact counts, %", accuracy.measure, means),
+    "arm64": ("Agreement with exact counts on arm64, by gcc under qemu-user, %", arm64.measure,
+              lambda columns: {}),
     "bursts": ("Bursts of 200 in 65536 on the hot functions, %", bursts.measure,
                lambda columns: {}),
     "endings": ("Why traces ended, %", endings.measure, means),

@@ -121,7 +121,8 @@ ALIASED = ("cinc", "cinv", "cneg", "ngc", "ngcs", "bfc", "movz")
 
 
 def test_flow_and_text_are_llvms_throughout_libc(built, tmp_path):
-    run(tool("aarch64-linux-gnu-objcopy"), "-Obinary", "-j.text", built / "paths", tmp_path / "code")
+    run(tool("aarch64-linux-gnu-objcopy"), "-Obinary", "-j.text", built / "paths",
+        tmp_path / "code")
     theirs = listing_of(built / "paths", "-zj.text")
     with open(tmp_path / "code", "rb") as code:
         ours = run(library_program(HERE / "list.c", tmp_path), min(theirs), stdin=code).stdout

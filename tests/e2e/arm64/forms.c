@@ -13,7 +13,7 @@
 
 #define CODE_BYTES (4 << 20)
 #define CODE_OFFSET (CODE_BYTES / 2 + 0x123 * A64_SIZE)
-#define MEMORY_BYTES 2048
+#define MEMORY_BYTES 4096
 #define TAG (0x5aULL << 56)
 
 struct state {
@@ -82,6 +82,12 @@ static void set_general(unsigned number, uint64_t value)
 	*(number == A64_SP ? &before.regs.sp : &before.regs.regs[number]) = value;
 }
 
+/* Such an access must not stray into this program's own data. */
+static bool has_index(uint32_t word)
+{
+	return a64_is(word, 0x3b200c00, 0x38200800);
+}
+
 static void choose_state(uint32_t word)
 {
 	for (unsigned i = 0; i < PGS_ARM64_GENERAL_REGS; i++)
@@ -92,9 +98,10 @@ static void choose_state(uint32_t word)
 	before.regs.pc = (uintptr_t)code + CODE_OFFSET;
 	uint64_t middle = (uintptr_t)memory + MEMORY_BYTES / 2;
 	if (a64_is(word, 0x0a000000, 0x08000000)) {
-		set_general(a64_field(word, A64_RM, 5), random_bits() % 2 ?
-								random_bits() % 32 - 16 :
-								pristine[MEMORY_BYTES / 16]);
+		set_general(a64_field(word, A64_RM, 5),
+			    random_bits() % 2 || has_index(word) ?
+				    random_bits() % 32 - (a64_is(word, 0xe000, 0x4000) ? 0 : 16) :
+				    pristine[MEMORY_BYTES / 16]);
 		set_general(a64_field(word, A64_RN, 5),
 			    middle + (random_bits() % 4 ? 0 : random_bits() % 64) +
 				    (random_bits() % 4 ? 0 : TAG));
@@ -181,6 +188,8 @@ static void try_word(uint32_t word)
 	/* The programs' test covers the first two kinds, which make no sense alone. */
 	if (stores_exclusively || uses_link_code || is_system ||
 	    (is_branch && (!distance || llabs(distance) > 1 << 20)))
+		return;
+	if (has_index(word) && a64_field(word, A64_RM, 5) == a64_field(word, A64_RN, 5))
 		return;
 	memcpy(code + CODE_OFFSET, &word, sizeof(word));
 	__builtin___clear_cache((char *)code + CODE_OFFSET, (char *)code + CODE_OFFSET + A64_SIZE);
