@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from e2e import perf_file
-from e2e.support import FIXTURES, PROFILING_FLAGS, pgoscope, run, show
+from e2e.support import FIXTURES, PROFILING_FLAGS, ROOT, pgoscope, run, show
 
 STEP, ASSEMBLY = "programs/step", "programs/Corners.dll"
 WITH_PROGRAMS = ["--binary", STEP, "--assembly", ASSEMBLY]
@@ -121,19 +121,27 @@ def binaries():
     run("clang-19", *PROFILING_FLAGS, "-gdwarf-4", *shared, lines, "-o", seed("dwarf", "clang"))
     run("g++", "-Os", *shared, shapes, "-o", seed("rtti", "symbols"))
     run("g++", "-Os", "-s", "-fvisibility=hidden", *shared, shapes, "-o", seed("rtti", "stripped"))
-    run("gcc", "-static", "-nostdlib", "-s", *COMPACT, FIXTURES / "fuzz" / "go_table.s",
-        "-o", seed("go-table", "small"))
+    for target, name in ("go-table", "go_table"), ("rtti", "rust_vtable"):
+        run("gcc", "-static", "-nostdlib", *COMPACT, FIXTURES / "fuzz" / f"{name}.s",
+            "-o", seed(target, name))
+
+
+def compiled(machine, source):
+    """This machine's headers serve for any other, since the code is never linked."""
+    host = os.uname().machine
+    run("clang-19", f"--target={machine}-linux-gnu", "-O3", "-ffast-math", "-w", f"-D__{host}__",
+        f"-I/usr/include/{host}-linux-gnu", "-I/usr/include", "-c", source, "-o", "code.o")
+    return section("code.o", ".text")
 
 
 def machine_code():
-    for number, (target, triple) in enumerate([("x86-64", "x86_64"), ("arm64", "aarch64")]):
-        run("clang-19", f"--target={triple}-linux-gnu", "-O2", "-c", "-fno-builtin",
-            f"-I/usr/include/{os.uname().machine}-linux-gnu", "-I/usr/include", "-D__x86_64__",
-            "-w", "programs/step.c", "-o", "code.o")
-        code = section("code.o", ".text")
-        counts = bytes([0, 0, 8, 100, 0, 3, 8, 0, 9, 1, 1, 16, 4, 50, 0])
+    workloads = ROOT / "tests" / "bench" / "workloads"
+    sources = ["programs/step.c", workloads / "rays.c", workloads / "graph.c"]
+    counts = bytes([0, 0, 8, 100, 0, 3, 8, 0, 9, 1, 1, 16, 4, 50, 0])
+    for number, (target, machine) in enumerate([("x86-64", "x86_64"), ("arm64", "aarch64")]):
+        code = b"".join(compiled(machine, source) for source in sources)
         for start in range(0, len(code), 32):
-            seed(target, str(start), code[start:start + 128])
+            seed(target, str(start), code[start:start + 64])
             seed("native-flow", f"{target}-{start}",
                  bytes([number + start // 16 % 10, 3]) + counts + code[start:start + 128])
     seed("flow-graph", "loop", bytes([2, 2] + [9, 0, 1] * 4 + [0, 1, 0, 1, 2, 1, 5, 0, 2, 1, 0,
