@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ import pytest
 from recordings import DENSE, finish, is_waiting, started, wait_until
 from support import PGOSCOPE, run, tool
 
+# An emulated CPU takes long over the verifier.
+ATTACHING_SECONDS = 300
 in_guest = pytest.mark.skipif(
     os.environ.get("PGOSCOPE_TEST_GUEST") != "1",
     reason="it takes over the whole machine; set PGOSCOPE_TEST_GUEST=1 in a throwaway guest")
@@ -46,7 +49,10 @@ def run_in(cgroup, *command):
 def sampling(*command, status=0, **options):
     """A pgoscope that has attached. At the end of the block it is told to stop."""
     with started(*command, **options) as process:
-        wait_until(lambda: process.poll() is not None or is_waiting(process.pid))
+        deadline = time.monotonic() + ATTACHING_SECONDS
+        while process.poll() is None and not is_waiting(process.pid):
+            assert time.monotonic() < deadline, "it never attached"
+            time.sleep(0.02)
         assert process.poll() is None, process.stderr.read()
         yield process
         process.terminate()

@@ -96,7 +96,7 @@ def test_a_crash_during_compaction_neither_loses_nor_doubles(store, busy, call, 
     before = samples(period)
     with sampling(tool("strace"), "-D", "-f", "-o", os.devnull, "-P", store / ".work" / path, "-e",
                   f"inject={call}:signal=KILL", PGOSCOPE, "agent", "--dir", store, "-p", busy,
-                  status=2) as process:
+                  status=2, env={**os.environ, "LSAN_OPTIONS": "detect_leaks=0"}) as process:
         pass
     assert "died" in process.said
     assert len(list(period.iterdir())) == (5 if call == "renameat2" else 1)

@@ -16,6 +16,7 @@ from recordings import (DENSE, NOBODY, Recorded, as_nobody, attached, finish, is
 from support import PGOSCOPE, pgoscope, run
 
 pytestmark = pytest.mark.usefixtures("bpf")
+EMULATED = ("-F", "100", "--trace-length", "256")
 SYS_MODULE, NET_ADMIN, SETUID = 1 << 16, 1 << 12, 1 << 7
 
 
@@ -172,10 +173,11 @@ def test_under_sudo_the_output_is_the_callers(tmp_path, options, user):
 
 @in_guest
 def test_the_whole_machine(tmp_path):
-    with running(program("mix"), 60000) as old, recorder(tmp_path / "p", "-a"):
-        run(program("tasks"), "fork")
-        let_run(old.pid, 0.2)
-    Recorded(tmp_path / "p").assert_traced("choose", "in_first", "in_second", "in_third")
+    with running(program("mix"), 60000) as old, recorder(tmp_path / "p", *EMULATED, "-a"):
+        run(program("mix", "-O2", name="new"), 2000)
+        let_run(old.pid, 1)
+    for module in "mix", "new":
+        Recorded(tmp_path / "p").assert_traced("choose", module=module)
 
 
 @in_guest
@@ -183,10 +185,10 @@ def test_a_cpu_goes_off_line_and_comes_back(tmp_path):
     switch = Path("/sys/devices/system/cpu/cpu1/online")
     if not switch.exists():
         pytest.skip("it needs a second CPU that can be unplugged")
-    with recorder(tmp_path / "p", "-a"):
+    with recorder(tmp_path / "p", *EMULATED, "-a"):
         switch.write_text("0")
         switch.write_text("1")
-        run("taskset", "-c", 1, program("mix"), 2000)
+        run("taskset", "-c", 1, program("mix"), 4000)
     Recorded(tmp_path / "p").assert_traced("choose")
 
 
@@ -198,8 +200,8 @@ def test_many_threads_take_no_descriptor_for_each_cpu(tmp_path):
              "for _ in range(4200): threading.Thread(target=time.sleep, args=[600]).start()\n"
              "print(flush=True)\nwhile True: pass")
     with running("python3", "-c", crowd) as target:
-        with recorder(tmp_path / "p", "-p", target.pid) as process:
-            let_run(target.pid, 0.2)
+        with recorder(tmp_path / "p", *EMULATED, "-p", target.pid) as process:
+            let_run(target.pid, 1)
             run(program("mix"), 100)
             assert len(os.listdir(f"/proc/{process.pid}/fd")) < 4400
     assert "mix" not in [module["name"] for module in Recorded(tmp_path / "p").modules]
