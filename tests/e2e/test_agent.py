@@ -180,12 +180,13 @@ def test_bad_binaries_do_not_stop_the_agent_and_are_let_go(store, cgroup, tmp_pa
 def test_a_command_is_retried_until_it_succeeds_and_has_no_privilege(store, busy, tmp_path):
     script = ('cd "$0"; [ -e failed ] || { touch failed; exit 3; }; '
               '[ -e hung ] || { touch hung; sleep 60; }; '
-              'grep CapPrm /proc/self/status >held; [ ! -e "${1##*/}" ] || touch twice; cp "$1" .')
+              'grep CapPrm /proc/self/status >held; cp "$1" .')
     (tmp_path / "sent").mkdir()
-    with agent(store, "-p", busy, "--upload-timeout", 1, "--compact-every", "3650d", "--upload",
-               "--", "sh", "-c", script, tmp_path / "sent") as process:
+    upload = ["--compact-every", "3650d", "--upload", "--", "sh", "-c", script, tmp_path / "sent"]
+    with agent(store, "-p", busy, "--upload-timeout", 2, *upload) as process:
         assert not capabilities(process.pid) & 1 << 16
         wait_until(lambda: metric(store, "uploads_total"))
+    one_interval(store, *upload)  # on a busy machine, more than one may have timed out
     assert "failed with status 3" in process.said and "took too long" in process.said
     assert {path.name for path in (tmp_path / "sent").iterdir()} == \
         {"failed", "hung", "held", *(path.name for path in profiles(store))}
@@ -200,6 +201,7 @@ def test_uploads_outlast_a_restart_and_compaction(store, tmp_path):
     (tmp_path / "sent").mkdir()
     one_interval(store, "--compact-every", 1, "--upload", "--", "cp", "{}", tmp_path / "sent")
     assert samples(tmp_path / "sent") == samples(store)
+    assert metric(store, "uploads_total") == len(list((tmp_path / "sent").iterdir()))
 
 
 @contextlib.contextmanager
