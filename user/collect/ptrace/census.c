@@ -58,7 +58,9 @@ static char state_of(const struct counted *thread)
 	char text[128];
 	thread_text(thread->stat_fd, text, sizeof(text));
 	const char *name_end = strrchr(text, ')');
-	return name_end && name_end[1] ? name_end[2] : (char)'X';
+	if (!name_end || !name_end[1])
+		return 'X';
+	return name_end[2];
 }
 
 static bool may_have_newcomers(struct census *census)

@@ -98,6 +98,7 @@ static struct pgs_err *tracing_open(struct collector *collector, void **state)
 	if (self->options.overhead_is_default)
 		self->options.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
 	collector->options = &self->options;
+	collector->names_generated_code = true;
 	self->cleared_ns = now_ns();
 	wake_at(self, now_ns());
 	*state = TAKE(self);
@@ -124,7 +125,9 @@ static struct pgs_err *count_sample(struct tracing *self, const struct tick *tic
 	TRY(collector_tick(collector, tick, &result));
 	if (!result.process)
 		return NULL;
-	if (result.mapping->kind != MAPPING_CODE || view_crossed_patch(self->view, result.process))
+	if (result.mapping->kind == MAPPING_GENERATED)
+		TRY(generated_tick(&self->store.generated, tick->pid, tick->ip, cpu_ns));
+	if (view_crossed_patch(self->view, result.process))
 		return collector_tally(collector, "drop.writable-code", 1);
 	if (!trace->started && trace->end != PGS_END_NOT_LIFTED)
 		return collector_tally(collector, "drop.new-mapping", 1);
@@ -169,6 +172,7 @@ static struct pgs_err *tracing_drain(void *state)
 	uint64_t deadline_ns = PGS_MIN(self->tick_ns, now_ns() + LONGEST_WAIT_NS);
 	for (struct stopped stopped; stops_next(&self->stops, deadline_ns, &stopped);)
 		TRY(take_stop(self, &stopped));
+	TRY(generated_poll(&self->store.generated));
 	wake_at(self, stops_awaited(&self->stops) ? deadline_ns : self->tick_ns);
 	if (!self->store.full ||
 	    now_ns() - self->cleared_ns < self->store.table.page_count * CLEARING_PAUSE_NS_PER_PAGE)
@@ -185,7 +189,9 @@ static struct pgs_err *tracing_prepare(void *state, struct code_file *program)
 /* A process that the user named must be within reach. Later ones are only counted if not. */
 static struct pgs_err *tracing_update(void *state, uint32_t pid, const struct process *process)
 {
-	const struct tracing *self = state;
+	struct tracing *self = state;
+	if (!process)
+		generated_forget(&self->store.generated, pid);
 	if (!process || self->census.begun || stops_allowed(pid))
 		return NULL;
 	return pgs_hintf(
