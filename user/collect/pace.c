@@ -53,7 +53,9 @@ static uint64_t period_for(const struct collect_options *options, double sample_
 
 void pace_init(struct pace *pace, struct collector *collector)
 {
-	*pace = (struct pace){ .interrupt_ns = time_an_interrupt(collector->tracker.ticker.attr) };
+	const struct ticker *ticker = &collector->tracker.ticker;
+	*pace = (struct pace){ .interrupt_ns = ticker->connect ? time_an_interrupt(ticker->attr) :
+								 ASSUMED_INTERRUPT_NS };
 	const struct collect_options *options = collector->options;
 	uint64_t uops = collector->layer == PGS_LAYER_LOOKAHEAD ? collector->trace_uops : 0;
 	collector->tracker.ticker.period_ns =
