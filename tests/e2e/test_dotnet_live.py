@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 
 import pytest
@@ -78,9 +79,18 @@ def test_the_runtime_obeys_a_sampled_profile(shapes, sampled):
     assert re.search(CIRCLE_IS_INLINED, guided["CallInterface"])
     assert not re.search(CIRCLE_IS_INLINED, plain["CallInterface"])
 
-    def common_arm_is_first(listing):
-        return listing.index("xor dword ptr") < listing.index("add dword ptr")
-    assert common_arm_is_first(guided["Branchy"])
+
+def test_the_runtime_lays_a_branch_out_as_sampled(bpf, shapes, tmp_path):
+    """Unguided, the JIT happens to guess Branchy right, so its condition is turned round."""
+    turned = tmp_path / shapes.name
+    remainder = bytes.fromhex("021f0a5d")  # i % 10, before brtrue.s or brfalse.s
+    turned.write_bytes(shapes.read_bytes().replace(remainder + b"\x2d", remainder + b"\x2c"))
+    shutil.copy(shapes.with_suffix(".runtimeconfig.json"), tmp_path)
+    record_shapes(turned, tmp_path / "turned.pgs", 1)
+    profile = as_text(tmp_path / "turned.pgs")
+    plain, guided = (compile_with(turned, profile, read)["Branchy"] for read in (0, 1))
+    assert plain.index("xor dword ptr") < plain.index("add dword ptr")
+    assert guided.index("add dword ptr") < guided.index("xor dword ptr")
 
 
 def running_shapes(shapes, tmp_path):

@@ -147,9 +147,12 @@ static void add_code(struct predictor *predictor, uint64_t start_address, uint64
 		return;
 	}
 	uint32_t object = (uint32_t)predictor->code.n + 1;
-	struct pgs_code_span code = {
-		pgs_lift_x86_64, object, 0, bytes, end - start_address, false
-	};
+	struct pgs_code_span code = { .lifter = pgs_lift_x86_64,
+				      .object = object,
+				      .first_offset = 0,
+				      .bytes = bytes,
+				      .size = end - start_address,
+				      .continues = false };
 	struct pgs_range range = { start_address, end, start_address, object, true };
 	require(pgs_vec_push(&predictor->code, code) && pgs_vec_push(&predictor->ranges, range));
 }

@@ -226,15 +226,16 @@ struct pgs_err *generated_lift(struct generated *self, struct pgs_code_place pla
 			self, generator,
 			names_read_map(&generator->files, &generator->target, &generator->mapped)));
 	struct lifting lifting = { self->table->used, now_ns() };
-	struct pgs_code_span code = { .lifter = pgs_lifter_for(GENERATED_ARCH),
+	pgs_lifter *lifter = pgs_lifter_for(GENERATED_ARCH);
+	struct pgs_code_span code = { .lifter = lifter,
 				      .object = place.object,
 				      .first_offset = (uint32_t)(start - window->base),
 				      .bytes = bytes,
 				      .size = size,
 				      .continues = start + size == address + REACH_BYTES,
 				      .may_change = true,
-				      .is_managed = generator->dotnet &&
-						    GENERATED_ARCH == PGS_ARCH_X86_64 };
+				      .is_managed =
+					      generator->dotnet && lifter == pgs_lift_x86_64 };
 	*full |= !pgs_code_table_lift(self->table, &code, place.offset, INSTRUCTIONS_PER_MISS);
 	if (self->table->used > lifting.first_pc)
 		TRY_ALLOC(pgs_vec_push(&self->liftings, lifting));
