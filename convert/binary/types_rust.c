@@ -27,13 +27,25 @@ static bool has_vtable_shape(struct pgs_image *image, uint64_t vaddr)
 	       (pgs_word_is_zero(drop) || pgs_image_is_code(image, drop));
 }
 
+/*
+ * A last method can pass for a drop function, with the two words after it as size and alignment:
+ * those of the next vtable, or a pointer to text and its length.
+ */
+static bool starts_next_vtable(struct pgs_image *image, uint64_t vaddr)
+{
+	if (!has_vtable_shape(image, vaddr) || has_vtable_shape(image, vaddr + WORD))
+		return false;
+	struct pgs_word first = pgs_image_word(image, vaddr + FIRST_METHOD * WORD);
+	return pgs_word_is_zero(first) || pgs_image_is_code(image, first);
+}
+
 /* A method that cannot be called through the object has a null slot. */
 static bool list_functions(struct pgs_image *image, uint64_t vaddr, struct functions *functions)
 {
 	bool has_method = false;
 	for (uint64_t i = 0; i < MAX_FUNCTIONS; i = i ? i + 1 : FIRST_METHOD) {
 		struct pgs_word word = pgs_image_word(image, vaddr + i * WORD);
-		if (i && has_vtable_shape(image, vaddr + i * WORD))
+		if (i && starts_next_vtable(image, vaddr + i * WORD))
 			break;
 		if (pgs_word_is_zero(word))
 			continue;

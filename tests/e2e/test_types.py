@@ -26,6 +26,10 @@ CXX_BUILDS = {
 }
 
 
+def rustc():
+    return shutil.which("rustc", path=Path.home() / ".cargo/bin") or tool("rustc")
+
+
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     """Builds a fixture once, by the name of its build."""
@@ -34,8 +38,7 @@ def build(tmp_path_factory):
         directory = tmp_path_factory.mktemp("types")
         program = directory / "shapes"
         if name.startswith("rust"):
-            rustc = shutil.which("rustc", path=Path.home() / ".cargo/bin") or tool("rustc")
-            run(rustc, "-O", *name.split()[1:], SOURCES / "shapes.rs", "-o", program)
+            run(rustc(), "-O", *name.split()[1:], SOURCES / "shapes.rs", "-o", program)
         elif name.startswith("go"):
             run(tool("go", environment="go"), "build", *name.split()[1:], "-o", program,
                 SOURCES / "shapes.go", env={**os.environ, "CGO_ENABLED": "0"}, timeout=600)
@@ -131,6 +134,15 @@ def test_rust_vtables_are_named_and_found_when_stripped(build, types_in, name):
     ours = [type.name for type in found.values() if type.name.startswith("shapes::")]
     assert {"shapes::Circle", "shapes::Square<u8>"} <= set(ours)
     assert set(types_in(stripped(build(name)))) == set(found)
+
+
+@pytest.mark.parametrize("model", ["pie", "static"])
+def test_a_rust_vtable_of_one_method_is_told_from_its_neighbour(types_in, tmp_path, model):
+    run(rustc(), "-O", f"-Crelocation-model={model}", SOURCES / "one_method.rs", "-o",
+        tmp_path / "a")
+    names = [type.name for type in types_in(tmp_path / "a").values()]
+    assert sorted(name for name in names if name.startswith("one_method::")) == [
+        f"one_method::{name}" for name in ("First", "Fourth", "Second", "Third")]
 
 
 def test_dwarf_alone_names_a_rust_vtable(build, types_in, tmp_path):
