@@ -20,3 +20,4 @@ def test_every_command_has_help_that_ends_on_an_example():
         assert text.startswith(f"Usage: pgoscope {command}") and "Example:" in text
         assert pgoscope("help", command).stdout == text
         assert not pgoscope(command, "--no-such-option", status=2).stdout
+        assert "[--quiet]" in pgoscope(command, "--usage").stdout

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-enum { KEY_COLOR = 0x1000, KEY_BINARY, KEY_SETTING };
+enum { KEY_COLOR = 0x1000, KEY_USAGE, KEY_BINARY, KEY_SETTING };
 
 struct parse {
 	struct pgs_context *ctx;
@@ -18,6 +18,8 @@ struct parse {
 
 static const struct argp_option general[] = {
 	{ "help", 'h', NULL, 0, "print this help", -1 },
+	/* argp recommends it after every unknown option. */
+	{ "usage", KEY_USAGE, NULL, OPTION_HIDDEN, NULL, -1 },
 	{ "verbose", 'v', NULL, 0, "say more", -1 },
 	{ "quiet", 'q', NULL, 0, "print only results and errors", -1 },
 	{ "color", KEY_COLOR, "WHEN", 0, "auto (default), always or never", -1 },
@@ -64,6 +66,9 @@ static error_t parse_shared(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'h':
 		argp_state_help(state, stdout, ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK);
+		exit(cli_status(NULL));
+	case KEY_USAGE:
+		argp_state_help(state, stdout, ARGP_HELP_USAGE);
 		exit(cli_status(NULL));
 	case 'v':
 	case 'q':
