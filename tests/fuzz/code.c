@@ -56,6 +56,8 @@ static void lift_and_run(enum pgs_arch arch, struct pgs_cursor data)
 	struct pgs_code_span code = {
 		.lifter = pgs_lifter_for(arch), .object = 1, .bytes = data.data, .size = data.size
 	};
+	code.may_change = data.data[data.size - 1] % 4 == 1;
+	code.is_managed = code.may_change && data.size % 2;
 	fuzz_require(code.lifter, "there is a lifter");
 	static struct pgs_range range = { .start = BASE, .base = BASE, .object = 1, .is_code = 1 };
 	static struct pgs_cursor memory;

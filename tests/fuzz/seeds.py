@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sys
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -107,6 +108,9 @@ def conversions():
             pgoscope("convert", "--to", name, "-o", output, *WITH_PROGRAMS, source, status=None)
             with suppress(OSError):
                 output.write_bytes(gzip.decompress(output.read_bytes()))
+            if zipfile.is_zipfile(output):
+                with zipfile.ZipFile(output) as archive:
+                    seed(name, f"{output.name}-unzipped", archive.read(archive.namelist()[0]))
     text = seed("llvm", "callgrind-step").read_text()
     seed("compression", "gzip", gzip.compress(text.encode("utf-16")))
     seed("compression", "zstd", run("zstd", input=text.encode("utf-8-sig"), text=False).stdout)
