@@ -6,6 +6,7 @@
 #define CALIBRATION_PERIOD_NS 100000
 #define CALIBRATION_GAPS 21
 #define LEAST_GAP_NS 500
+#define LONGEST_GAP_NS 100000 /* beyond this, something else had the CPU */
 #define ASSUMED_INTERRUPT_NS 10000
 #define ASSUMED_UOP_NS 20
 
@@ -32,7 +33,7 @@ static uint64_t time_an_interrupt(struct perf_event_attr attr)
 	size_t n = 0;
 	while (fd >= 0 && n < ARRAY_SIZE(gaps) && before < deadline) {
 		uint64_t now = now_ns();
-		if (now - before >= LEAST_GAP_NS)
+		if (now - before >= LEAST_GAP_NS && now - before < LONGEST_GAP_NS)
 			gaps[n++] = now - before;
 		before = now;
 	}
