@@ -88,6 +88,7 @@ def print_overlap(folder):
     hot = hot_methods(comparison["functions"])
     branching = [each for each in hot if "edge_overlap" in each]
     # The runtime's histograms do not tell how hot a call is, so its method's heat stands in.
+    # They also favour the latest calls, whereas ours cover the whole run.
     names = {each["name"] for each in hot}
     ours = {site[1:]: tallies for site, tallies in histograms(folder / "sampled.txt").items()}
     theirs = {site[1:]: tallies for site, tallies in histograms(folder / "instrumented.txt").items()
@@ -117,9 +118,14 @@ def print_overlap(folder):
 
 def print_times(folder, settings):
     command = compilation(folder, 2 * settings.copies)
+    # The compiler fails to start on the runtime's own file. A weight has pgoscope rewrite it.
+    run(PGOSCOPE, "merge", "-o", folder / "rewritten.pgs",
+        f"--weighted-input=2,{folder}/instrumented.txt")
+    run(PGOSCOPE, "convert", "--to", "dotnet", "-o", folder / "rewritten.txt",
+        folder / "rewritten.pgs")
     profiles = {"no profile": {},
-                **{name: {"ReadPGOData": 1, "PGODataPath": folder / f"{name}.txt"}
-                   for name in ("sampled", "instrumented")}}
+                "sampled": {"ReadPGOData": 1, "PGODataPath": folder / "sampled.txt"},
+                "instrumented": {"ReadPGOData": 1, "PGODataPath": folder / "rewritten.txt"}}
     ratios = relative_times(
         {name: [*with_settings(TieredPGO=0, **reading), *command, f"-out:{folder}/{number}.dll"]
          for number, (name, reading) in enumerate(profiles.items())}, settings.rounds)
