@@ -89,3 +89,10 @@ def test_check_finds_a_block_count_that_cannot_be(assemblies, tmp_path):
     assert "\n6000\n" in text
     (tmp_path / "wrong.txt").write_text(text.replace("\n6000\n", "\n60000\n"))
     assert "Loop" in pgoscope("check", *assemblies[:2], tmp_path / "wrong.txt", status=1).stdout
+
+
+def test_convert_finds_assemblies_beside_a_trace(assemblies):
+    trace = assemblies[1] / "run.nettrace"
+    trace.write_bytes((SAMPLES / "shapes-edge32.nettrace.gz").read_bytes())
+    text = pgoscope("convert", "--to", "dotnet", "-o", "-", trace).stdout
+    assert "@@@ codehash 0x9E9C3534 methodhash 0xD76A1F20" in text

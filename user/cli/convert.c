@@ -1,4 +1,5 @@
 /* pgoscope convert: writes profiles in the format that a compiler or optimiser reads. */
+#include "binary/assembly/assemblies.h"
 #include "binary/binaries.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
@@ -103,10 +104,12 @@ static struct pgs_err *protect_inputs(const struct pgs_context *ctx, const struc
 	return NULL;
 }
 
-static struct pgs_err *convert(const struct pgs_context *ctx, const struct request *request)
+static struct pgs_err *convert(struct pgs_context *ctx, const struct request *request)
 {
 	TRY(cli_check_output(request->output, request->format->binary));
 	TRY(protect_inputs(ctx, request));
+	TRY_ALLOC(pgs_vec_push(&ctx->settings,
+			       (struct pgs_setting){ PGS_ASSEMBLIES_BESIDE, request->inputs[0] }));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(cli_load_inputs(ctx, request->inputs, request->input_count, &profile));
 	TRY(pgs_profile_save(ctx, profile, request->format, request->output));

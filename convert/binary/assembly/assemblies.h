@@ -8,6 +8,9 @@
 	{ "assembly", "PATH", \
 	  "a .NET assembly that was profiled, or a folder of them; may be repeated" }
 
+/* A setting that no option gives: a file, beside which assemblies are looked for last. */
+#define PGS_ASSEMBLIES_BESIDE "assemblies-beside"
+
 struct pgs_assemblies {
 	PGS_VEC(struct pgs_assembly *) opened; /* those that the user named come first */
 	size_t named;
