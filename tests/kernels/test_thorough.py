@@ -1,5 +1,7 @@
 """What takes too long for CI: a guest with two CPUs, and the end-to-end tests inside a guest."""
 
+import os
+import shlex
 import sys
 
 import pytest
@@ -7,8 +9,8 @@ import pytest
 from recordings import Recorded
 from support import ROOT
 
-# Those that depend on the kernel, and need no more than the C compiler.
-INSIDE = ["test_record.py", "test_targets.py"]
+# Arguments for pytest in tests/e2e. Emulation is too slow for all of them.
+INSIDE = os.environ.get("PGOSCOPE_INSIDE", "test_record.py -k 'loaded_later or inside_a_pid'")
 
 
 def test_a_cpu_that_comes_online_is_sampled(two_cpu_guest):
@@ -19,11 +21,11 @@ def test_a_cpu_that_comes_online_is_sampled(two_cpu_guest):
     Recorded(profile).assert_traced("choose")
 
 
-@pytest.mark.parametrize("name", INSIDE)
-def test_the_end_to_end_tests_pass_inside(guest, name):
+def test_end_to_end_tests_pass_inside(guest):
     if guest.architecture != "x86_64":
         pytest.skip("this guest has no Python and no compiler")
-    done = guest.run("env", f"PGOSCOPE={guest.pgoscope}", sys.executable, "-m", "pytest", "-q",
-                     "-rsfE", "--tb=short", "-p", "no:cacheprovider", "-p", "no:xdist",
-                     ROOT / "tests" / "e2e" / name, timeout=3 * 3600)
-    print(guest.name, name, done.stdout)
+    done = guest.run("/usr/bin/env", "-C", ROOT / "tests" / "e2e", f"PGOSCOPE={guest.pgoscope}",
+                     sys.executable, "-m", "pytest", "-q", "-rsfE", "--tb=short",
+                     "-p", "no:cacheprovider", "-p", "no:xdist", *shlex.split(INSIDE),
+                     timeout=3 * 3600)
+    print(guest.name, done.stdout)
