@@ -16,7 +16,8 @@ static uint64_t next_count(struct pgs_cursor *data)
 
 static void build_graph(struct pgs_graph *graph, struct pgs_cursor data)
 {
-	uint8_t nodes = pgs_u8(&data) % MAX_NODES + 2, flags = pgs_u8(&data);
+	uint32_t nodes = pgs_u8(&data) % MAX_NODES + 1;
+	uint8_t flags = pgs_u8(&data);
 	graph->timed = flags & 1;
 	graph->unit = flags >> 1;
 	for (uint32_t i = 0; i < nodes; i++) {
@@ -24,7 +25,7 @@ static void build_graph(struct pgs_graph *graph, struct pgs_cursor data)
 		node.exposure = pgs_u8(&data) % 4;
 		fuzz_require(pgs_graph_add_node(graph, node), "there is memory");
 	}
-	while (pgs_left(&data)) {
+	while (nodes > 1 && pgs_left(&data)) {
 		struct pgs_link link = { .from = pgs_u8(&data) % nodes };
 		link.to = pgs_u8(&data) % nodes;
 		flags = pgs_u8(&data);

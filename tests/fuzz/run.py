@@ -7,7 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-LIMITS = ["-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=512"]
+OPTIONS = ["-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=512",
+           f"-dict={Path(__file__).resolve().with_name('extremes.dict')}"]
 # Other targets take their length from their seeds. Short inputs run faster.
 MAX_BYTES = {"x86-64": 256, "arm64": 256, "flow-graph": 512, "native-flow": 512}
 
@@ -19,7 +20,7 @@ def fuzz(fuzzer, folder, target, seconds):
     log = folder / f"{target}.log"
     with log.open("w") as output:
         status = subprocess.call(
-            [fuzzer, f"--target={target}", f"-max_total_time={seconds}", *LIMITS,
+            [fuzzer, f"--target={target}", f"-max_total_time={seconds}", *OPTIONS,
              f"-max_len={MAX_BYTES.get(target, 0)}", f"-artifact_prefix=faults/{target}/",
              f"corpus/{target}", f"seeds/{target}"], cwd=folder, stderr=output)
     return log if status else None

@@ -114,8 +114,9 @@ static struct pgs_err *read_method(struct reader *reader, uint32_t token, struct
 			    pgs_assembly_owner(assembly, pgs_uninstantiated(assembly, token)), true,
 			    &owner))
 		return pgs_errf(PGS_EFORMAT, "the method with token 0x%08x cannot be named", token);
-	struct pgs_module home = { .space = PGS_SPACE_IL,
-				   .name = strrchr(pgs_buf_text(&owner), ',') + 2 };
+	/* The last comma may be part of a damaged name, with nothing after it. */
+	const char *name = strrchr(pgs_buf_text(&owner), ',') + 1;
+	struct pgs_module home = { .space = PGS_SPACE_IL, .name = name + (*name == ' ') };
 	struct pgs_dotnet_record record = { .name = pgs_buf_text(&title),
 					    .signature = pgs_buf_text(&signature),
 					    .raw = raw };
