@@ -1,5 +1,5 @@
-#include "formats/dotnet/elements.h"
 #include "binary/assembly/method_hash.h"
+#include "formats/dotnet/elements.h"
 #include "formats/dotnet/names.h"
 #include "formats/dotnet/payloads.h"
 #include "formats/dotnet/record.h"

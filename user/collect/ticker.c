@@ -139,6 +139,15 @@ struct pgs_err *ticker_add(struct ticker *ticker, uint32_t pid, uint32_t tid)
 	return ticker->connect && !ticker->per_cpu ? start_clock(ticker, thread) : NULL;
 }
 
+static struct pgs_err *cpu_clock_error(int cgroup_fd)
+{
+	if (cgroup_fd < 0 || errno != ENOENT)
+		return perf_open_error(0);
+	return pgs_hintf(pgs_errf(PGS_EUNSUPPORTED, "the cgroup has no perf_event controller"),
+			 "enable any controller in the root's cgroup.subtree_control, and do not "
+			 "mount perf_event as a version 1 cgroup");
+}
+
 struct pgs_err *ticker_add_cpu(struct ticker *ticker, int cgroup_fd, int cpu)
 {
 	ticker->per_cpu = true;
@@ -154,7 +163,7 @@ struct pgs_err *ticker_add_cpu(struct ticker *ticker, int cgroup_fd, int cpu)
 	clock->fd = (int)syscall(SYS_perf_event_open, &attr, cgroup_fd, cpu, -1,
 				 PERF_FLAG_FD_CLOEXEC | (cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP));
 	if (clock->fd < 0)
-		return errno == ENODEV ? NULL : perf_open_error(0);
+		return errno == ENODEV ? NULL : cpu_clock_error(cgroup_fd);
 	TRY(ticker->connect(ticker->sampler, clock));
 	return ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0) ? perf_open_error(0) : NULL;
 }
