@@ -92,8 +92,11 @@ static size_t marks_before(const struct pgs_il_map *map, uint64_t offset)
  * Statements that left no code share an offset with the next one. Where paths join, they may
  * belong to the path that falls through, so their count is not known.
  */
-static void doubt_empty_statements(struct pgs_il_map *map, uint64_t join)
+static void mark_join(struct pgs_il_map *map, uint64_t join)
 {
+	size_t end = marks_before(map, join + 1);
+	if (end && map->marks.at[end - 1].native_offset == join)
+		map->marks.at[end - 1].jumped_to = true;
 	for (size_t i = marks_before(map, join);
 	     i + 1 < map->marks.n && map->marks.at[i + 1].native_offset == join &&
 	     map->marks.at[i].counted;
@@ -111,7 +114,7 @@ struct pgs_err *pgs_il_map_count(struct pgs_il_map *map, const struct pgs_functi
 		mark->counted = true;
 	pgs_table_each(const struct pgs_element, element, &native->elements) {
 		if (element->kind == PGS_KIND_BRANCH && !element->handle)
-			doubt_empty_statements(map, element->other);
+			mark_join(map, element->other);
 		if (element->kind != PGS_KIND_RUN || element->other < element->offset)
 			continue;
 		steps[marks_before(map, element->offset)] += element->weight;

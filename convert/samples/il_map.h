@@ -18,6 +18,7 @@ struct pgs_il_mark {
 	uint64_t native_offset;
 	uint32_t node, il_offset, order;
 	bool counted; /* `weight` is how often that statement began */
+	bool jumped_to;
 	uint64_t weight;
 };
 

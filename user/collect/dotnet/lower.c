@@ -12,6 +12,7 @@ struct statement {
 	uint64_t node_and_offset;
 	bool counted;
 	uint64_t weight;
+	bool jumped_to;
 };
 
 struct lowering {
@@ -55,14 +56,15 @@ static bool list_statements(struct lowering *lowering, const struct body *body,
 	const struct pgs_il_map *map = &lowering->map;
 	bool ok = body->begins_in_loop ||
 		  pgs_vec_push(&lowering->statements,
-			       (struct statement){ 0, true, entries_of(native) });
+			       (struct statement){ 0, true, entries_of(native), false });
 	pgs_vec_each(mark, &map->marks) {
 		uint32_t node = mark->node, offset = mark->il_offset;
 		for (unsigned depth = 0;
 		     ok && offset != PGS_IL_UNMAPPED && depth < PGS_MAX_INLINE_DEPTH; depth++) {
 			ok = pgs_vec_push(&lowering->statements,
 					  (struct statement){ statement_key(node, offset),
-							      mark->counted, mark->weight });
+							      mark->counted, mark->weight,
+							      mark->jumped_to });
 			offset =
 				node && !offset ? map->nodes.at[node].call_offset : PGS_IL_UNMAPPED;
 			node = map->nodes.at[node].parent;
@@ -101,15 +103,35 @@ static bool place_receivers(struct lowering *lowering, const struct receiver *re
 	return true;
 }
 
+static bool has_several_returns(const struct pgs_il_graph *graph)
+{
+	size_t returns = 0;
+	pgs_vec_each(block, &graph->blocks)
+		returns += block->last_opcode == PGS_IL_RET;
+	return returns > 1;
+}
+
+/* The JIT merges returns, and labels the epilog that they share as just one of them. */
+static bool may_be_merged_return(const struct pgs_il_method *method,
+				 const struct statement *statement)
+{
+	struct pgs_cursor code = method->body.code;
+	pgs_take(&code, (uint32_t)statement->node_and_offset);
+	return statement->jumped_to && pgs_u8(&code) == PGS_IL_RET;
+}
+
 /* A statement may be split, or copied to a path that seldom runs, so a block takes the largest. */
-static bool sight_blocks(const struct pgs_il_graph *graph, const struct statement *statements,
+static bool sight_blocks(const struct pgs_il_method *method, const struct statement *statements,
 			 size_t n, struct pgs_il_sightings *seen)
 {
+	const struct pgs_il_graph *graph = &method->graph;
+	bool several_returns = has_several_returns(graph);
 	for (const struct statement *statement = statements; statement < statements + n;
 	     statement++) {
 		const struct pgs_il_block *block =
 			pgs_il_block_at(graph, (uint32_t)statement->node_and_offset);
-		if (!block || !statement->counted)
+		if (!block || !statement->counted ||
+		    (several_returns && may_be_merged_return(method, statement)))
 			continue;
 		if ((!seen->n || seen->at[seen->n - 1].offset != block->start) &&
 		    !pgs_vec_push(seen, (struct pgs_il_seen){ block->start, PGS_IL_NO_TARGET, 0 }))
@@ -138,7 +160,7 @@ static struct pgs_err *lower_node(const struct lowering *lowering, const struct 
 	AUTO(pgs_il_method_fini) struct pgs_il_method method = { 0 };
 	AUTO_VEC struct pgs_il_sightings seen = { 0 };
 	TRY(pgs_il_method_open(namer_definition(namer, handle), &method));
-	TRY_ALLOC(sight_blocks(&method.graph, share->statements, share->statement_count, &seen));
+	TRY_ALLOC(sight_blocks(&method, share->statements, share->statement_count, &seen));
 	TRY(pgs_il_infer(&method.graph, &seen));
 	TRY(pgs_il_spread(&method.graph, &seen));
 	struct pgs_function *function;
