@@ -150,7 +150,9 @@ static struct pgs_err *join_hashed(struct gathering *gathering)
 				       .hash = key.hash };
 		struct joined *joined = pgs_table_put(&gathering->joined, &like);
 		TRY_ALLOC(joined);
-		joined->first = joined->first ?: *method;
+		/* MIBC needs the type arguments, which a twin from text lacks. */
+		if (!joined->first || strlen(title) > strlen(joined->first->key.name))
+			joined->first = *method;
 		joined->sum = sum;
 		TRY(join(&gathering->balance, joined, *method));
 	}
