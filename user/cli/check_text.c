@@ -89,7 +89,9 @@ static void print_sufficiency(const struct pgs_sufficiency *sufficiency)
 void check_print_text(const struct pgs_check *check)
 {
 	size_t functions = check->functions.n;
-	cli_print(CLI_BOLD, "%s, %s layer\n", check->module->name, pgs_layer_name(check->layer));
+	cli_print(CLI_BOLD, "%s, %s layer\n",
+		  *check->module->name ? check->module->name : "(no name)",
+		  pgs_layer_name(check->layer));
 	cli_print(CLI_PLAIN, "  functions with counts       %6zu\n", functions);
 	cli_print(CLI_PLAIN,
 		  "  consistent before inlining  %6" PRIu64
@@ -110,7 +112,7 @@ void check_print_text(const struct pgs_check *check)
 	cli_print(consistent ? CLI_GOOD : CLI_BAD, "\nConsistent: %s, within %.0f%%%s.\n",
 		  consistent ? "yes" : "no", 100 * check->tolerance,
 		  check->sufficiency.sampled ? " plus sampling noise" : "");
-	if (!consistent)
+	if (!consistent && check->module->space != PGS_SPACE_IL)
 		cli_print(CLI_PLAIN, "  --repair -o FILE writes a profile that is.\n");
 	print_sufficiency(&check->sufficiency);
 }

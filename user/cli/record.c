@@ -131,7 +131,7 @@ static struct pgs_err *save(const struct pgs_context *ctx, const struct request 
 				      NULL;
 	if (err)
 		pgs_say(ctx, PGS_WARNING, "%s", pgs_err_message(err));
-	say_next_step(ctx, request->output);
+	say_next_step(ctx, profile, request->output);
 	return NULL;
 }
 

@@ -97,17 +97,21 @@ void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profi
 			SUM("entered-functions"), SUM("watched-functions"));
 }
 
-void say_next_step(const struct pgs_context *ctx, const char *path)
+void say_next_step(const struct pgs_context *ctx, const struct pgs_profile *profile,
+		   const char *path)
 {
 	if (strcmp(path, "-") == 0)
 		return;
 	AUTO(pgs_buf_fini) struct pgs_buf input = { 0 }, output = { 0 }, renamed = { 0 };
+	bool is_dotnet = false;
+	pgs_vec_each(module, &profile->modules)
+		is_dotnet |= (*module)->space == PGS_SPACE_IL;
 	const char *here = *path == '-' ? "./" : "";
 	pgs_putf(&renamed, "%s%s", here, path);
 	pgs_put_shell_word(&input, pgs_buf_text(&renamed));
 	renamed.size -= pgs_ends_with(pgs_buf_text(&renamed), ".pgs") ? strlen(".pgs") : 0;
-	pgs_put_text(&renamed, ".prof");
+	pgs_put_text(&renamed, is_dotnet ? ".txt" : ".prof");
 	pgs_put_shell_word(&output, pgs_buf_text(&renamed));
-	pgs_say(ctx, PGS_NOTE, "wrote %s; next: pgoscope convert --to llvm -o %s %s", path,
-		pgs_buf_text(&output), pgs_buf_text(&input));
+	pgs_say(ctx, PGS_NOTE, "wrote %s; next: pgoscope convert --to %s -o %s %s", path,
+		is_dotnet ? "dotnet" : "llvm", pgs_buf_text(&output), pgs_buf_text(&input));
 }
