@@ -1,5 +1,6 @@
 """Sampling a live .NET program. The true mixes are in fixtures/dotnet/Shapes.cs."""
 
+import json
 import os
 import re
 import shutil
@@ -11,7 +12,8 @@ import test_dotnet_runtime
 from dotnet_text import EDGE32, EDGE64, METHODS, TYPES, named, parse, tallies
 from recordings import DENSE, attached, finish, let_run, started
 from support import pgoscope
-from test_dotnet_runtime import BOX, CIRCLE_IS_INLINED, ROOT, compile_with
+from test_dotnet_assemblies import compile_program
+from test_dotnet_runtime import BOX, CIRCLE_IS_INLINED, ROOT, compile_with, dotnet
 
 shapes = test_dotnet_runtime.shapes
 ENVIRONMENT = {**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
@@ -126,3 +128,39 @@ def test_a_runtime_without_diagnostics_costs_a_warning(bpf, shapes, tmp_path):
 def test_a_branch_that_the_map_does_not_show_keeps_both_arms(sampled):
     """Round picks its arguments within one expression."""
     assert all(edges(parse(sampled.read_text()), "Round").values())
+
+
+@pytest.fixture(scope="module")
+def returns(bpf, tmp_path_factory):
+    program = compile_program("Returns", tmp_path_factory.mktemp("returns"))
+    profile = program.with_suffix(".pgs")
+    done = pgoscope("record", "-o", profile, *DENSE, "--", ROOT / "dotnet", program, 2000,
+                    env=ENVIRONMENT)
+    assert "next: pgoscope convert --to dotnet" in done.stderr
+    return profile
+
+
+def test_a_shared_epilog_counts_for_neither_return(returns):
+    counts = edges(parse(as_text(returns).read_text()), "TwoReturns")
+    assert counts[5, 0] / sum(counts.values()) == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_value_folded_into_code_stays_out(returns):
+    assert (0x123456789ABCDEF1).to_bytes(8, "little") not in returns.read_bytes()
+
+
+@pytest.mark.parametrize("of_edges", [0, 1])
+def test_sampled_and_instrumented_profiles_go_together(returns, of_edges, tmp_path):
+    text, trace, merged = (tmp_path / name for name in ("a.txt", "a.nettrace", "merged.pgs"))
+    dotnet(returns.with_suffix(".dll"), 0, JitEdgeProfiling=of_edges, WritePGOData=1,
+           PGODataPath=text, TieredPGO_InstrumentOnlyHotCode=0, TC_CallCounting=0,
+           TC_OnStackReplacement=0, EnableEventPipe=1, EventPipeOutputPath=trace,
+           EventPipeConfig="Microsoft-Windows-DotNETRuntime:0x14001080018:5")
+    for exact in text, trace:
+        scores = json.loads(pgoscope("compare", "--json", returns, exact).stdout)
+        assert scores["branch_accuracy"] > 90
+        pgoscope("merge", "-o", merged, returns, exact)
+        assert as_text(merged).read_text().count("MethodName: Demo.Program.TwoReturns\n") == 1
+        pgoscope("convert", "--to", "mibc", "-o", tmp_path / "a.mibc", merged)
+        assert "Program.Generic[System.Int64]" in \
+            pgoscope("show", "--schema", tmp_path / "a.mibc").stdout
