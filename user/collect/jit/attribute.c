@@ -98,11 +98,11 @@ struct pgs_err *generated_locate(struct generated *self, uint32_t pc, uint64_t t
 }
 
 /* A JIT folds the program's values into code, such as the text of a read-only string. */
-static void blank_wide_constant(uint8_t *insn, size_t size)
+static void blank_wide_constant(enum pgs_arch arch, uint8_t *insn, size_t size)
 {
 	enum { REX_W = 0x48, MOV_IMMEDIATE = 0xb8 };
-	if (GENERATED_ARCH == PGS_ARCH_X86_64 && size == 2 + sizeof(uint64_t) &&
-	    (insn[0] & ~7) == REX_W && (insn[1] & ~7) == MOV_IMMEDIATE)
+	if (arch == PGS_ARCH_X86_64 && size == 2 + sizeof(uint64_t) && (insn[0] & ~7) == REX_W &&
+	    (insn[1] & ~7) == MOV_IMMEDIATE)
 		memset(insn + 2, 0, sizeof(uint64_t));
 }
 
@@ -121,7 +121,7 @@ static struct pgs_err *keep_instruction(struct pgs_function *function, uint64_t 
 		function->code = (struct pgs_bytes){ memset(code, TRAP_BYTE, function->size),
 						     function->size };
 	}
-	blank_wide_constant(bytes, size);
+	blank_wide_constant(function->key.module->arch, bytes, size);
 	memcpy((uint8_t *)function->code.data + offset, bytes, size);
 	return NULL;
 }
