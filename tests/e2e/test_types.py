@@ -195,6 +195,14 @@ def test_cxx_mixes_come_back(build, record, name, strip):
     assert [len(site["targets"]) for site in sites["call_pointer"]["sites"]] == [2]
 
 
+def test_ptrace_mode_gives_the_same_mixes(build, record):
+    document = show(record(build("gcc"), 12_000_000, options=("-F", "10000", "--mode", "ptrace")))
+    for name, mix in [("call_plain", known_mix("Circle", "ns::Box<int>")),
+                      ("call_second_base", known_mix("Badge", LABEL)),
+                      ("call_library", known_mix("Plugin", "Copied")), ("call_pointer", {})]:
+        assert mix_of(function_named(document, name)) == mix
+
+
 def test_rust_mixes_come_back(build, record):
     document = recorded(record, build("rust"), 90_000_000)
     for name in "call_plain", "call_shared_method":
