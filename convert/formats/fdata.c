@@ -153,16 +153,7 @@ static bool add_record(const struct record *record, enum pgs_layer layer)
 	/* A function of one block has no edge that would tell how often it ran. */
 	if (!record->to.offset && !pgs_count_at(record->to, PGS_KIND_BLOCK, amount))
 		return false;
-	if (!record->from.function || record->from.function != record->to.function)
-		return pgs_count_handle(record->from, PGS_KIND_BRANCH, record->to, amount) &&
-		       pgs_count_at(record->to, PGS_KIND_ENTRY, amount);
-	struct pgs_element edge = { .offset = record->from.offset,
-				    .other = record->to.offset,
-				    .kind = PGS_KIND_EDGE,
-				    .layer = layer,
-				    .count = record->count,
-				    .weight = record->count };
-	return pgs_function_add(record->from.function, &edge);
+	return pgs_count_edge(record->from, record->to, amount);
 }
 
 /* The file does not name its binary. A module without a name matches any. */

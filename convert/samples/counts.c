@@ -39,3 +39,10 @@ bool pgs_count_branch(struct pgs_place from, struct pgs_place to, struct pgs_amo
 	return pgs_count_handle(from, PGS_KIND_BRANCH, to, amount) &&
 	       pgs_count_at(to, PGS_KIND_ENTRY, amount);
 }
+
+bool pgs_count_edge(struct pgs_place from, struct pgs_place to, struct pgs_amount amount)
+{
+	if (from.function != to.function)
+		return pgs_count_branch(from, to, amount);
+	return add(from, (struct pgs_element){ .kind = PGS_KIND_EDGE, .other = to.offset }, amount);
+}

@@ -82,6 +82,21 @@ uint64_t pgs_perf_record_time(const struct pgs_perf_header *header, struct pgs_c
 	return time_of(header, record, sample, event_of(header, record, sample));
 }
 
+bool pgs_perf_record_origin(const struct pgs_perf_header *header, struct pgs_cursor record,
+			    uint32_t *pid, uint32_t *cpu)
+{
+	size_t event = event_of(header, record, false);
+	if (event == PGS_PERF_UNKNOWN_EVENT || !header->events.at[event].sample_id_all)
+		return false;
+	uint64_t type = header->events.at[event].sample_type;
+	size_t between = bytes_of(type, PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
+	pgs_take(&record, record.size - 16 - between - bytes_of(type, PERF_SAMPLE_IDENTIFIER));
+	*pid = pgs_perf_u32(header, &record);
+	pgs_take(&record, 4 + between);
+	*cpu = pgs_perf_u32(header, &record);
+	return type & PERF_SAMPLE_TID && type & PERF_SAMPLE_CPU && !record.overrun;
+}
+
 static void skip_counter_values(const struct pgs_perf_header *header, uint64_t format,
 				struct pgs_cursor *c)
 {

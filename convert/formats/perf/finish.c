@@ -103,7 +103,7 @@ static struct pgs_err *choose_events(struct pgs_perf_import *import)
 	if (!import->events.n && import->header.hardware_trace)
 		return pgs_hintf(
 			pgs_errf(PGS_EUNSUPPORTED, "it holds a hardware trace, and no samples"),
-			"decode it first: perf inject --itrace=i1000il --strip -i FILE -o OUT");
+			"decode it first: perf inject --itrace=i1000il --strip -i FILE -o OUT; with Arm SPE, record branches: -e arm_spe/branch_filter=1/");
 	if (!import->events.n)
 		return pgs_hintf(pgs_errf(PGS_EEMPTY, "it holds no samples"),
 				 "record for longer, or with a higher frequency");

@@ -74,14 +74,27 @@ static bool count_chain(struct sampled *sampled, const struct pgs_perf_sample *s
 	return true;
 }
 
+static bool count_edge(struct sampled *sampled, struct pgs_perf_counts *counts,
+		       const struct pgs_taken_branch *edge, struct pgs_amount amount)
+{
+	struct pgs_place from, to;
+	if (!locate(sampled, edge->from, &from) || !locate(sampled, edge->to, &to))
+		return false;
+	counts->unmapped += !from.function && !to.function;
+	return pgs_count_edge(from, to, amount);
+}
+
 static bool count_sample(struct sampled *sampled, struct pgs_perf_counts *counts,
 			 const struct pgs_perf_sample *sample)
 {
 	uint64_t period = sample->period ?: 1;
-	struct pgs_amount amount = { sample->has_stack ? PGS_LAYER_LBR : PGS_LAYER_TIMER,
+	struct pgs_amount amount = { sample->has_stack || sample->edge ? PGS_LAYER_LBR :
+									 PGS_LAYER_TIMER,
 				     sample->repeats, pgs_sat_mul(sample->repeats, period) };
 	counts->least_period = PGS_MIN(counts->least_period, period);
 	counts->most_period = PGS_MAX(counts->most_period, period);
+	if (sample->edge)
+		return count_edge(sampled, counts, sample->edge, amount);
 	struct pgs_place at = { 0 };
 	if (sample->has_ip && !locate(sampled, (struct pgs_run_addr){ sample->ip }, &at))
 		return false;
@@ -111,7 +124,7 @@ static bool add_sample(struct pgs_perf_import *import, const struct pgs_perf_rec
 	if (!counts)
 		return false;
 	counts->samples = pgs_sat_add(counts->samples, sample->repeats);
-	counts->has_stacks |= sample->has_stack;
+	counts->has_stacks |= sample->has_stack || sample->edge;
 	if (sample->guest) {
 		counts->guest++;
 		return true;

@@ -33,6 +33,7 @@ struct pgs_perf_sample {
 	const struct pgs_taken_branch *branches;
 	size_t branches_n;
 	size_t entries; /* also those that are no part of the program's path */
+	const struct pgs_taken_branch *edge; /* in place of the rest: one branch, taken or not */
 };
 
 struct pgs_perf_map {

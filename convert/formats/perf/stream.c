@@ -3,6 +3,7 @@
 #include "formats/perf/decode.h"
 #include "formats/perf/part.h"
 #include "formats/perf/reorder.h"
+#include "formats/perf/spe.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -21,7 +22,9 @@ enum {
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
 	RECORD_FINISHED_ROUND = 68,
+	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
+	RECORD_TIME_CONV = 79,
 	RECORD_FEATURE = 80,
 };
 
@@ -45,6 +48,7 @@ struct pgs_perf_stream {
 	uint64_t records, total_bytes;
 	struct pgs_perf_queue queue;
 	struct pgs_perf_arrays arrays;
+	struct pgs_perf_spe spe;
 };
 
 bool pgs_perf_has_magic(struct pgs_cursor head)
@@ -206,6 +210,7 @@ struct pgs_err *pgs_perf_stream_new(const struct pgs_context *ctx, struct pgs_in
 	stream->ctx = ctx;
 	stream->in = in;
 	stream->header = header;
+	pgs_perf_spe_init(&stream->spe);
 	TRY(add_source(stream, in));
 	TRY(read_header(stream));
 	stream->current = stream->sources.at;
@@ -224,6 +229,7 @@ void pgs_perf_stream_free(struct pgs_perf_stream *stream)
 	}
 	pgs_vec_fini(&stream->sources);
 	pgs_perf_queue_fini(&stream->queue);
+	pgs_perf_spe_fini(&stream->spe);
 	free(stream);
 }
 
@@ -249,9 +255,18 @@ static struct pgs_err *read_tool_record(struct pgs_perf_stream *stream, uint32_t
 		return read_attr_record(header, body);
 	case RECORD_TRACING_DATA:
 		return pgs_perf_part_skip(part, (pgs_perf_u32(header, &body) + 7ULL) & ~7ULL);
+	case RECORD_AUXTRACE_INFO:
+		pgs_perf_spe_describe(&stream->spe, header, body);
+		return NULL;
+	case RECORD_TIME_CONV:
+		pgs_perf_spe_set_clock(&stream->spe, header, body);
+		return NULL;
 	case RECORD_AUXTRACE:
 		header->hardware_trace = true;
-		return pgs_perf_part_skip(part, pgs_perf_u64(header, &body));
+		if (!stream->spe.present)
+			return pgs_perf_part_skip(part, pgs_perf_u64(header, &body));
+		pgs_perf_spe_begin_payload(&stream->spe, header, body);
+		return NULL;
 	case RECORD_BUILD_ID:
 		TRY_ALLOC(pgs_perf_read_build_ids(header, record));
 		return NULL;
@@ -260,7 +275,11 @@ static struct pgs_err *read_tool_record(struct pgs_perf_stream *stream, uint32_t
 		TRY_ALLOC(pgs_perf_read_feature(header, feature, body));
 		return NULL;
 	case RECORD_FINISHED_ROUND:
-		if (stream->sources.n == 1)
+		/* A trace comes out many rounds late, so records then wait for as long as they can.
+		 */
+		if (stream->spe.present)
+			stream->queue.has_rounds = true;
+		else if (stream->sources.n == 1)
 			pgs_perf_queue_end_round(&stream->queue);
 		return NULL;
 	default:
@@ -304,9 +323,27 @@ static void show_progress(const struct pgs_perf_stream *stream)
 		     total);
 }
 
+/* A branch with no time of its own goes after all that has been read. */
+static struct pgs_err *read_spe_record(struct pgs_perf_stream *stream, struct pgs_cursor *now)
+{
+	const struct pgs_perf_spe_branch *branch = &stream->spe.branch;
+	TRY(pgs_perf_spe_read(&stream->spe, stream->header, &stream->current->part));
+	if (!branch->edge.to.value)
+		return NULL;
+	struct pgs_cursor record = { .data = (const uint8_t *)branch, .size = sizeof(*branch) };
+	uint64_t time = branch->time ?: stream->queue.newest;
+	if (time)
+		TRY_ALLOC(pgs_perf_queue_push(&stream->queue, time, record));
+	else
+		*now = record;
+	return NULL;
+}
+
 /* Reads one record. It is left in *now if it has no time, and so need not wait. */
 static struct pgs_err *read_record(struct pgs_perf_stream *stream, struct pgs_cursor *now)
 {
+	if (stream->spe.payload.left)
+		return read_spe_record(stream, now);
 	if (++stream->records % RECORDS_PER_TURN == 0)
 		choose_source(stream);
 	if (stream->records % RECORDS_PER_PROGRESS == 0)
@@ -317,7 +354,7 @@ static struct pgs_err *read_record(struct pgs_perf_stream *stream, struct pgs_cu
 		return end_source(stream);
 	struct pgs_cursor head = record;
 	uint32_t type = pgs_perf_u32(stream->header, &head);
-	if (!pgs_perf_type_is_used(type))
+	if (!pgs_perf_type_is_used(type) && !pgs_perf_spe_needs(&stream->spe, type))
 		return read_tool_record(stream, type, record);
 	uint64_t time = pgs_perf_record_time(stream->header, record);
 	if (!time || time == UINT64_MAX) {
@@ -339,5 +376,8 @@ struct pgs_err *pgs_perf_stream_next(struct pgs_perf_stream *stream, struct pgs_
 		}
 		TRY(read_record(stream, &record));
 	}
-	return pgs_perf_decode(stream->header, record, &stream->arrays, out);
+	TRY(pgs_perf_decode(stream->header, record, &stream->arrays, out));
+	return stream->spe.present ?
+		       pgs_perf_spe_follow(&stream->spe, stream->header, record, out) :
+		       NULL;
 }
