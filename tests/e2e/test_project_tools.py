@@ -74,6 +74,15 @@ def test_an_include_of_a_higher_layer_is_found(tmp_path):
     assert said == "convert/schema/a.c:2: schema/ may not depend on formats/\n"
 
 
+@pytest.mark.parametrize("folder", ["agent", "report"])
+def test_these_layers_lie_between_collect_and_cli(folder, tmp_path):
+    for user, used, status in (folder, "collect", 0), (folder, "cli", 1), ("collect", folder, 1):
+        source = tmp_path / "user" / user / "a.c"
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text(f'#include "{used}/a.h"\n')
+        run(ROOT / ".ci" / "check-layers", f"user/{user}/a.c", cwd=tmp_path, status=status)
+
+
 def test_a_unit_program_that_dies_after_passing_counts_as_failed(tmp_path):
     program = script(tmp_path / "leaky", "echo '[       OK ] one'; exit 1")
     assert run_all.summary(run_all.run_unit_tests([program], 1)) == "1 passed, 1 failed, 0 skipped"
