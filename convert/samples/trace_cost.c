@@ -44,15 +44,20 @@ static uint64_t count_surprises(struct pgs_predictor *predictor, const struct pg
 /*
  * A trace that ended early is weighted as if it had gone on at the same speed. Its own short
  * length would credit the whole period to the code just before the ending.
+ *
+ * One that ran to its end counts by its real length. That is rounded up to whole chunks, and is
+ * less than the budget where the events or the chunks ran out first.
  */
 uint64_t pgs_trace_weight(struct pgs_predictor *predictor, const struct pgs_trace *trace,
 			  struct pgs_trace_share share)
 {
+	uint64_t length =
+		trace->end == PGS_END_BUDGET && trace->steps ? trace->steps : share.budget;
 	if (share.instructions)
-		return PGS_MAX(share.instructions / share.budget, 1);
+		return PGS_MAX(share.instructions / length, 1);
 	uint64_t uops = (uint64_t)trace->steps + STEADYING_UOPS;
 	uint64_t cost_ps = uops * UOP_PS + count_surprises(predictor, trace) * MISPREDICTION_PS +
 			   (uint64_t)trace->stall_ns * STALL_PS_PER_NS;
-	uint64_t weight = pgs_scale(share.period_ns * 1000, uops, cost_ps * share.budget);
+	uint64_t weight = pgs_scale(share.period_ns * 1000, uops, cost_ps * length);
 	return PGS_MAX(weight, 1);
 }

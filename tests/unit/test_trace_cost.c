@@ -42,12 +42,22 @@ TEST(traces_that_start_on_instructions_need_no_correction)
 	assert_int_equal(weigh(2, 1000, counted), 3000);
 }
 
+TEST(a_whole_trace_counts_by_its_real_length)
+{
+	struct pgs_trace_share generous = { .instructions = 6000000, .budget = 8000 };
+	trace = (struct pgs_trace){ .steps = 2000, .end = PGS_END_BUDGET };
+	assert_int_equal(pgs_trace_weight(&predictor, &trace, generous), 3000);
+	trace.end = PGS_END_UNKNOWN_BRANCH;
+	assert_int_equal(pgs_trace_weight(&predictor, &trace, generous), 750);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(slow_code_stands_for_fewer_executions),
 		cmocka_unit_test(weights_follow_the_period),
 		cmocka_unit_test(traces_that_start_on_instructions_need_no_correction),
+		cmocka_unit_test(a_whole_trace_counts_by_its_real_length),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
