@@ -36,7 +36,7 @@ TEST(a_record_becomes_runs_and_branches_of_the_mapped_file)
 				       .epoll_fd = epoll_create1(0),
 				       .layer = PGS_LAYER_LBR };
 	uint32_t pid = (uint32_t)getpid();
-	assert_ok(tracker_init(&collector.tracker, collector.epoll_fd));
+	tracker_init(&collector.tracker);
 	collector.tracker.ticker.period_ns = NS_PER_MS;
 	assert_ok(tracker_attach(&collector.tracker, pid));
 	struct pgs_branch_stacks stacks;
@@ -101,6 +101,13 @@ TEST(a_clock_of_events_learns_their_rate)
 		;
 	ticker_follow_rate(&ticker);
 	assert_float_equal(ticker.events_per_ns, 1, 0.1);
+
+	/* A small drift restarts no clock. */
+	double drifted = ticker.events_per_ns = 1.01;
+	for (uint64_t end = ticker_cpu_ns(&ticker) + 20 * NS_PER_MS; ticker_cpu_ns(&ticker) < end;)
+		;
+	ticker_follow_rate(&ticker);
+	assert_true(ticker.events_per_ns == drifted);
 	ticker_fini(&ticker);
 }
 

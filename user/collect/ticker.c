@@ -11,6 +11,7 @@
 
 /* On the high side, so that sampling starts below its budget. */
 #define ASSUMED_EVENTS_PER_NS 8
+#define RATE_SLACK 1.125
 #define TRIAL_PERIOD 100000
 #define TRIAL_NS (20 * NS_PER_MS)
 
@@ -208,7 +209,11 @@ void ticker_follow_rate(struct ticker *ticker)
 	if (!events || cpu_ns < ticker->period_ns)
 		return;
 	ticker->followed = now;
-	ticker->events_per_ns = (double)events / (double)cpu_ns;
+	/* Setting a period restarts it, so a thread that seldom runs would never reach its end. */
+	double rate = (double)events / (double)cpu_ns;
+	if (rate < ticker->events_per_ns * RATE_SLACK && rate > ticker->events_per_ns / RATE_SLACK)
+		return;
+	ticker->events_per_ns = rate;
 	ticker_set_period(ticker, ticker->period_ns);
 }
 
