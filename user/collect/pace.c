@@ -52,6 +52,31 @@ static uint64_t period_for(const struct collect_options *options, double sample_
 	return (uint64_t)PGS_MAX(PGS_MIN(period, LONGEST_PERIOD_NS), LEAST_PERIOD_NS);
 }
 
+/* For a fixed rate. A trace of the present length takes `work_ns`. */
+static void fit_traces(const struct pace *pace, struct collector *collector, double work_ns)
+{
+	const struct collect_options *options = collector->options;
+	double room = (double)collector->tracker.ticker.period_ns * allowed_share(options) -
+		      (double)pace->interrupt_ns;
+	double uops = collector->trace_uops * room / PGS_MAX(work_ns, 1);
+	collector->trace_uops =
+		(uint32_t)PGS_MIN(PGS_MAX(uops, LEAST_TRACE_UOPS), options->trace_uops);
+}
+
+static void warn_if_rate_is_too_high(struct pace *pace, const struct collector *collector,
+				     double sample_ns)
+{
+	const struct collect_options *options = collector->options;
+	double percent = 100 * sample_ns / (double)collector->tracker.ticker.period_ns;
+	if (pace->warned || collector->trace_uops > LEAST_TRACE_UOPS ||
+	    percent <= options->overhead_percent)
+		return;
+	pace->warned = true;
+	pgs_say(collector->ctx, PGS_WARNING,
+		"at -F %u, even the cheapest samples cost about %.2g%%, so --overhead %g cannot be held; lower -F, or leave it out",
+		options->frequency_hz, percent, options->overhead_percent);
+}
+
 void pace_init(struct pace *pace, struct collector *collector)
 {
 	const struct ticker *ticker = &collector->tracker.ticker;
@@ -63,6 +88,8 @@ void pace_init(struct pace *pace, struct collector *collector)
 		options->frequency_hz ?
 			NS_PER_S / options->frequency_hz :
 			period_for(options, (double)(pace->interrupt_ns + uops * ASSUMED_UOP_NS));
+	if (options->frequency_hz && options->overhead_percent > 0 && uops)
+		fit_traces(pace, collector, (double)(uops * ASSUMED_UOP_NS));
 }
 
 static struct pace_reading read_costs(const struct collector *collector)
@@ -107,10 +134,8 @@ void pace_adjust(struct pace *pace, struct collector *collector)
 	/* Following forks costs the same at any rate, so chasing that cost would only starve us. */
 	double work = in_interrupt + PGS_MIN(outside, in_interrupt + interrupt);
 	if (options->frequency_hz) {
-		double room = (double)ticker->period_ns * allowed_share(options) - interrupt;
-		double uops = collector->trace_uops * room / work;
-		collector->trace_uops =
-			(uint32_t)PGS_MIN(PGS_MAX(uops, LEAST_TRACE_UOPS), options->trace_uops);
+		warn_if_rate_is_too_high(pace, collector, interrupt + work);
+		fit_traces(pace, collector, work);
 		return;
 	}
 	uint64_t period = period_for(options, interrupt + work);

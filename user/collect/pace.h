@@ -11,6 +11,7 @@ struct pace {
 	uint64_t interrupt_ns; /* of a bare timer interrupt, which BPF cannot time */
 	struct pace_reading first, last;
 	uint64_t adjusted_ns;
+	bool warned;
 };
 
 /* Calibrates, and sets a first period that is clearly within the budget. */
