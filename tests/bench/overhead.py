@@ -31,8 +31,10 @@ def one_round(script, options, number):
     alone = (plain_end - plain_start) * (1 + plain.interrupt_seconds / plain.task_seconds)
     target = (end - start) * (1 + recorded.interrupt_seconds / recorded.task_seconds)
     collector = collector_end - collector_start - (idle_end - idle_start)
-    return (100 * ((target + collector) / alone - 1), 100 * collector / alone, collector_start,
-            max(0, recorded.task_seconds - end - collector_end))
+    steady = 100 * ((target + collector) / alone - 1)
+    saving = max(0, recorded.task_seconds - end - collector_end)
+    return (steady, steady + 100 * (collector_start + saving) / alone, 100 * collector / alone,
+            collector_start, saving)
 
 
 def measure(program, compiler, settings):
@@ -41,10 +43,11 @@ def measure(program, compiler, settings):
     script = "; ".join([training_loop(program, binary, 1e-6), MARK,
                         training_loop(program, binary, settings.seconds), MARK])
     options = ["--mode", "lookahead", *settings.record_options]
-    total, collector, start_up, saving = zip(*(
+    steady, total, collector, start_up, saving = zip(*(
         one_round(script, options, number) for number in range(settings.rounds or 3)))
     return {
-        "Overhead, %": spread(total),
+        "Overhead, %": spread(steady),
+        "With start-up and saving, %": spread(total),
         "The collector's part, %": statistics.median(collector),
         "Start-up, CPU-seconds": statistics.median(start_up),
         "Saving, CPU-seconds": statistics.median(saving),

@@ -19,7 +19,7 @@ def measure(program, compiler, settings):
     figures = {figure["name"]: figure["value"]
                for figure in shown(recording(program, binary, settings), binary)["provenance"]}
     interpreted_ns = figures["interrupt-nanoseconds"] / (figures["branches"] * instructions / taken)
-    seconds = side_by_side({"once": program.command(binary, "train")})["once"].task_seconds
+    seconds = side_by_side({"once": program.command(binary, "train")})["once"].user_seconds
     limits = sorted((int(name.partition(".")[2]), count) for name, count in figures.items()
                     if name.startswith("interrupt-us."))
     left = sum(count for _, count in limits) / 100

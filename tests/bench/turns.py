@@ -21,6 +21,7 @@ class Timing:
     task_seconds: float  # user and system time, children included
     interrupt_seconds: float  # what some kernels keep out of the task's time
     output: bytes
+    user_seconds: float
 
 
 def interrupt_seconds(core):
@@ -65,7 +66,7 @@ class Runner:
             raise subprocess.CalledProcessError(self.process.returncode, self.command,
                                                 stderr=self.errors.read())
         self.timing = Timing(usage.ru_utime + usage.ru_stime, self.interrupt_seconds,
-                             self.output.read())
+                             self.output.read(), usage.ru_utime)
 
     def end(self):
         if self.process.returncode is None:
