@@ -6,10 +6,14 @@
 #include "formats/dotnet/mibc/zip.h"
 #include "formats/dotnet/names.h"
 
+/* A token of five bytes can stand for a name of thousands, as often as the file likes. */
+enum { LEAST_NAME_BYTES = 16 << 20, NAME_BYTES_PER_BYTE = 128 };
+
 struct reader {
 	struct pgs_assembly *assembly;
 	struct pgs_dotnet_import import;
 	struct pgs_buf unzipped;
+	uint64_t name_bytes;
 };
 
 static void reader_fini(struct reader *reader)
@@ -47,6 +51,16 @@ static struct pgs_err *damaged(const struct pgs_cursor *code)
 			code->off);
 }
 
+static struct pgs_err *count_names(struct reader *reader, size_t bytes)
+{
+	reader->name_bytes += bytes;
+	if (reader->name_bytes >
+	    LEAST_NAME_BYTES + (uint64_t)reader->assembly->file.size * NAME_BYTES_PER_BYTE)
+		return pgs_errf(PGS_ELIMIT, "its names come to more than %d times its own size",
+				NAME_BYTES_PER_BYTE);
+	return NULL;
+}
+
 static struct pgs_err *read_value(struct reader *reader, struct pgs_cursor *code,
 				  enum pgs_marshal marshal, struct pgs_raw_value *out)
 {
@@ -71,6 +85,7 @@ static struct pgs_err *read_value(struct reader *reader, struct pgs_cursor *code
 		token = pgs_assembly_owner(reader->assembly, token);
 	}
 	bool named = token && pgs_spell_type(reader->assembly, token, true, &name);
+	TRY(count_names(reader, name.size));
 	TRY_ALLOC(out->handle = pgs_profile_handle(
 			  reader->import.profile,
 			  &(struct pgs_handle){ .name = named ? pgs_buf_text(&name) : "" }));
@@ -114,9 +129,12 @@ static struct pgs_err *read_method(struct reader *reader, uint32_t token, struct
 			    pgs_assembly_owner(assembly, pgs_uninstantiated(assembly, token)), true,
 			    &owner))
 		return pgs_errf(PGS_EFORMAT, "the method with token 0x%08x cannot be named", token);
-	/* The last comma may be part of a damaged name, with nothing after it. */
-	const char *name = strrchr(pgs_buf_text(&owner), ',') + 1;
-	struct pgs_module home = { .space = PGS_SPACE_IL, .name = name + (*name == ' ') };
+	TRY(count_names(reader, title.size + signature.size + owner.size));
+	const char *comma = strrchr(pgs_buf_text(&owner), ',');
+	if (!comma || comma[1] != ' ' || !comma[2])
+		return pgs_errf(PGS_EFORMAT,
+				"the method with token 0x%08x has no valid assembly name", token);
+	struct pgs_module home = { .space = PGS_SPACE_IL, .name = comma + 2 };
 	struct pgs_dotnet_record record = { .name = pgs_buf_text(&title),
 					    .signature = pgs_buf_text(&signature),
 					    .raw = raw };
@@ -153,6 +171,7 @@ static struct pgs_err *read_groups(struct reader *reader, uint32_t dictionary)
 			return pgs_errf(PGS_EFORMAT, "its groups of methods overlap");
 		TRY(read_group(reader, group.code));
 	}
+	TRY(pgs_cursor_check(&index.code, "the list of groups"));
 	return reader->import.methods ? pgs_dotnet_import_finish(&reader->import, "source.mibc") :
 					pgs_errf(PGS_EEMPTY, "no method in it has counts");
 }

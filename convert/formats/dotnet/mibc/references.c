@@ -122,6 +122,19 @@ static void put_wrapped(const char *first, const char *end, const struct pgs_buf
 	}
 }
 
+/* False if a bracket is left open. */
+static bool pass_suffixes(const char **at)
+{
+	for (unsigned n = 0; n < MAX_DEPTH && **at && strchr("[*&", **at); n++, ++*at) {
+		if (**at != '[')
+			continue;
+		*at += 1 + strspn(*at + 1, ",*");
+		if (**at != ']')
+			return false;
+	}
+	return true;
+}
+
 /* Appends the signature of the type that is named at *at, and moves past the name. */
 static bool put_named(struct pgs_references *refs, const char **at, bool qualified, unsigned depth,
 		      struct pgs_buf *out)
@@ -134,10 +147,8 @@ static bool put_named(struct pgs_references *refs, const char **at, bool qualifi
 	    (opens_arguments(*at) && !put_arguments(refs, at, depth, &arguments)))
 		return false;
 	const char *suffixes = *at;
-	while (**at && strchr("[*&", **at) && *at - suffixes < 4L * MAX_DEPTH)
-		*at += **at == '[' ? 1 + strspn(*at + 1, ",*") +
-					     ((*at)[1 + strspn(*at + 1, ",*")] == ']') :
-				     1;
+	if (!pass_suffixes(at))
+		return false;
 	const char *suffixes_end = *at;
 	if (qualified && **at == ',') {
 		*at += 1 + strspn(*at + 1, " ");
