@@ -2,6 +2,7 @@
 
 #include "analysis/il_method.h"
 #include "analysis/infer.h"
+#include "binary/binaries.h"
 
 /* About as much as the JIT inlines at a hot site. */
 #define MAX_INLINEE_BYTES 1024
@@ -145,21 +146,35 @@ static struct pgs_err *check_calls(struct checker *checker, const struct method 
 	return NULL;
 }
 
+static double weight_of(const struct method *method)
+{
+	double weight = 0;
+	pgs_vec_each(node, &method->flow.nodes)
+		weight += (double)node->count;
+	return weight;
+}
+
 static struct pgs_err *check_layer(struct pgs_assemblies *assemblies, struct checker *checker)
 {
 	struct pgs_check *check = checker->check;
 	pgs_vec_each(function, &check->module->functions)
 		TRY(add_method(checker, assemblies, *function));
-	pgs_vec_each(method, &checker->methods) {
-		if (!method->flow.nodes.n)
-			continue;
-		TRY(pgs_check_function(check, method->function->key.name,
-				       method->il.definition.token, &method->flow, 0));
-		TRY(check_calls(checker, method));
-	}
 	const struct pgs_profile *profile = check->module->profile;
 	check->sufficiency.samples =
 		pgs_profile_stat(profile, check->layer, "samples", PGS_FOLD_SUM);
+	double weight = 0;
+	pgs_vec_each(method, &checker->methods)
+		weight += weight_of(method);
+	pgs_vec_each(method, &checker->methods) {
+		if (!method->flow.nodes.n)
+			continue;
+		/* At most its share of the traces, since other modules had some too. */
+		double traces =
+			(double)check->sufficiency.samples * weight_of(method) / PGS_MAX(weight, 1);
+		TRY(pgs_check_function(check, method->function->key.name,
+				       method->il.definition.token, &method->flow, traces));
+		TRY(check_calls(checker, method));
+	}
 	check->sufficiency.seconds =
 		(double)pgs_profile_stat(profile, check->layer, "nanoseconds", PGS_FOLD_SUM) / 1e9;
 	pgs_check_finish(check);
@@ -169,7 +184,8 @@ static struct pgs_err *check_layer(struct pgs_assemblies *assemblies, struct che
 static bool is_wanted(const struct pgs_context *ctx, const struct pgs_module *module)
 {
 	const char *name = pgs_setting(ctx, "module");
-	return module->space == PGS_SPACE_IL && (!name || strcmp(name, module->name) == 0);
+	return module->space == PGS_SPACE_IL &&
+	       (name ? strcmp(name, module->name) == 0 : !pgs_binaries_named(ctx->binaries, 0));
 }
 
 bool pgs_has_il_to_check(const struct pgs_context *ctx, const struct pgs_profile *profile)

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import re
 import zipfile
 
 import pytest
 
+from recordings import program as native_program
 from support import FIXTURES, pgoscope
 from test_dotnet_runtime import dotnet, installed
 
@@ -70,6 +72,32 @@ def test_mibc_is_read_bare_and_refused_when_damaged(assemblies, tmp_path):
     assert "not a profile" in pgoscope("show", assemblies[1] / "Shapes.dll", status=2).stderr
 
 
+def test_a_type_name_with_an_open_bracket_is_written_as_unknown(assemblies, tmp_path):
+    text = gzip.decompress((SAMPLES / "shapes-edge32.txt.gz").read_bytes()).decode()
+    (tmp_path / "wrong.txt").write_text(re.sub("Demo.Square, .*", "System.Int32[,,,", text))
+    mibc = convert("mibc", tmp_path / "wrong.txt", tmp_path / "a.mibc", assemblies)
+    shown = pgoscope("show", "--schema", mibc).stdout
+    assert "<unknown class>" in shown and "class System.Int32" not in shown
+
+
+def test_mibc_with_a_comma_at_the_end_of_an_assembly_name_is_refused(assemblies, tmp_path):
+    mibc = convert("mibc", SAMPLES / "shapes-edge32.txt.gz", tmp_path / "a.mibc", assemblies)
+    mibc.write_bytes(zipfile.ZipFile(mibc).read("a.mibc.dll").replace(b"Shapes\0", b"Shape,\0"))
+    assert "no valid assembly name" in pgoscope("show", mibc, status=2).stderr
+
+
+def test_mibc_that_repeats_a_huge_name_is_refused(assemblies, tmp_path):
+    text = gzip.decompress((SAMPLES / "shapes-edge32.txt.gz").read_bytes()).decode()
+    head = re.search(r"records 0x\w+(\nMethodName: Demo.Program.Inner\n.*\n)", text)
+    sites = "".join(f"Schema InstrumentationKind 177 ILOffset {at} Count 1 Other 3221225472\n32\n"
+                    f"Schema InstrumentationKind 195 ILOffset {at} Count 32 Other 3221225472\n"
+                    + f"TypeHandle: {'A' * 4000}, Shapes\n" * 32 for at in range(100, 350))
+    (tmp_path / "long.txt").write_text(
+        text.replace(head[0], f"records 0x{4 + 500:08X}{head[1]}{sites}"))
+    mibc = convert("mibc", tmp_path / "long.txt", tmp_path / "a.mibc", assemblies)
+    assert "times its own size" in pgoscope("show", mibc, status=2).stderr
+
+
 def test_without_assemblies_the_error_says_what_to_give(tmp_path):
     source = SAMPLES / "shapes-edge32.txt.gz"
     for command in (["convert", "--to", "mibc", "-o", tmp_path / "a.mibc"], ["check"]):
@@ -89,6 +117,17 @@ def test_check_finds_a_block_count_that_cannot_be(assemblies, tmp_path):
     assert "\n6000\n" in text
     (tmp_path / "wrong.txt").write_text(text.replace("\n6000\n", "\n60000\n"))
     assert "Loop" in pgoscope("check", *assemblies[:2], tmp_path / "wrong.txt", status=1).stdout
+    done = pgoscope("check", *assemblies[:2], "--repair", "-o", tmp_path / "repaired.pgs",
+                    tmp_path / "wrong.txt", status=1)
+    assert ".NET methods were not repaired" in done.stderr
+
+
+def test_a_named_binary_is_checked_in_a_profile_that_has_il_too(record, tmp_path):
+    native = record(native_program("mix"), 50)
+    pgoscope("merge", "-o", tmp_path / "both.pgs", native, SAMPLES / "shapes-edge32.txt.gz")
+    done = pgoscope("check", "--json", "--binary", native_program("mix"),
+                    tmp_path / "both.pgs", status=None)
+    assert {check["module"] for check in json.loads(done.stdout)["checks"]} == {"mix"}
 
 
 def test_convert_finds_assemblies_beside_a_trace(assemblies):
