@@ -126,9 +126,11 @@ static void interpret(const uint8_t *bytes, size_t size)
 		pgs_code_table_clear(&rig.table);
 		rig.range.object = 1;
 	}
-	struct pgs_code_span span = {
-		pgs_lift_x86_64, rig.range.object, CODE_OFFSET, bytes, size, false
-	};
+	struct pgs_code_span span = { .lifter = pgs_lift_x86_64,
+				      .object = rig.range.object,
+				      .first_offset = CODE_OFFSET,
+				      .bytes = bytes,
+				      .size = size };
 	require(pgs_code_table_lift(&rig.table, &span, CODE_OFFSET, 1));
 	rig.lookahead->machine.running.end = 0;
 	rig.lookahead->machine.trace.steps = 0;

@@ -66,8 +66,8 @@ static struct pgs_err *add_completed(struct pgs_ledger *ledger, struct pgs_assem
 
 static bool has_changed(const struct pgs_ledger_function *method)
 {
-	const uint64_t *hash = method->hash;
-	return hash[PGS_SIDE_A] && hash[PGS_SIDE_B] && hash[PGS_SIDE_A] != hash[PGS_SIDE_B];
+	uint64_t a = method->hash[PGS_SIDE_A], b = method->hash[PGS_SIDE_B];
+	return a && b && a != b;
 }
 
 static void report_changes(const struct pgs_ledger *ledger)
