@@ -46,12 +46,10 @@ static inline void self_add_code(uint64_t start, uint64_t end)
 
 static inline void self_lift(const struct pgs_range *range, uint32_t offset, uint32_t instructions)
 {
-	struct pgs_code_span code = { pgs_lift_arm64,
-				      range->object,
-				      0,
-				      (const uint8_t *)range->start,
-				      range->end - range->start,
-				      false };
+	struct pgs_code_span code = { .lifter = pgs_lift_arm64,
+				      .object = range->object,
+				      .bytes = (const uint8_t *)range->start,
+				      .size = range->end - range->start };
 	if (!pgs_code_table_lift(&self_table, &code, offset, instructions))
 		abort();
 }
