@@ -9,7 +9,8 @@ BPF_CLANG ?= $(call first_found,clang-19 clang-20 clang-18 clang)
 BPFTOOL ?= $(call first_found,/usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool bpftool)
 
 # For another architecture, give its compiler as CC, and the tree of its libraries as SYSROOT.
-MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+# clang names a vendor, and the folders of headers do not.
+MACHINE := $(subst -unknown-,-,$(subst -pc-,-,$(shell $(CC) -dumpmachine 2>/dev/null)))
 OTHER_ARCH := $(if $(filter aarch64%,$(MACHINE)),x86_64,arm64)
 ifdef SYSROOT
 override CPPFLAGS += --sysroot=$(abspath $(SYSROOT))

@@ -95,7 +95,8 @@ static struct pgs_err *add_generated_ranges(struct code_store *store, const stru
 					   .base = window->base,
 					   .object = window->object,
 					   .is_code = true };
-		struct pgs_range *last = ranges->n ? &ranges->at[ranges->n - 1] : NULL;
+		struct pgs_range *last =
+			ranges->at && ranges->n ? &ranges->at[ranges->n - 1] : NULL;
 		if (last && last->object == range.object && last->end == range.start)
 			last->end = range.end;
 		else
