@@ -72,6 +72,7 @@ PGS_INLINE long host_read(struct pgs_machine *m, struct pgs_line *line, __u64 ad
 {
 	if (m->hit_time > 16 * SLOWEST_HIT_NS)
 		return bpf_probe_read_user(line, sizeof(*line), (const void *)address);
+	(void)*(volatile __u64 *)line->words; /* or our own miss on the copy would be timed too */
 	m->read_began_ns = bpf_ktime_get_ns();
 	if (bpf_probe_read_user(line, sizeof(*line), (const void *)address))
 		return -1;

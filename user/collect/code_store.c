@@ -9,6 +9,7 @@
 #define WINDOW_BYTES (128U << 10)
 #define MOST_PER_MISS 1024
 #define LEAST_PER_MISS 64
+#define MISSES_OF_A_BUSY_PROGRAM 16
 /* A byte of code gives at most about this many micro-ops. */
 #define UOPS_PER_4_BYTES 2
 
@@ -95,12 +96,12 @@ static struct pgs_err *add_generated_ranges(struct code_store *store, const stru
 					   .base = window->base,
 					   .object = window->object,
 					   .is_code = true };
-		struct pgs_range *last =
-			ranges->at && ranges->n ? &ranges->at[ranges->n - 1] : NULL;
-		if (last && last->object == range.object && last->end == range.start)
+		TRY_ALLOC(pgs_vec_push(ranges, range));
+		struct pgs_range *last = ranges->n > 1 ? &ranges->at[ranges->n - 2] : NULL;
+		if (last && last->object == range.object && last->end == range.start) {
 			last->end = range.end;
-		else
-			TRY_ALLOC(pgs_vec_push(ranges, range));
+			ranges->n--;
+		}
 		start = range.end;
 	}
 	return NULL;
@@ -247,14 +248,24 @@ static void lift_from_file(struct code_store *store, const struct code_file *fil
 	}
 }
 
+/* A busy program that a script started gets what a command's own executable gets at once. */
+static bool is_worth_lifting_whole(const struct code_store *store, struct code_file *file)
+{
+	return ++file->misses == MISSES_OF_A_BUSY_PROGRAM &&
+	       pgs_binary_is_executable(file->binary) &&
+	       store->table.used < store->table.page_count * PGS_PAGE_UOPS / 4;
+}
+
 static struct pgs_err *lift_around(struct code_store *store, uint32_t object, uint32_t offset)
 {
 	if (store->full || object - 1 >= store->objects.n)
 		return NULL;
-	const struct code_file *file = store->objects.at[object - 1];
+	struct code_file *file = store->objects.at[object - 1];
 	if (file && pgs_code_table_find(&store->table, object, offset))
 		return NULL;
 	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (file && is_worth_lifting_whole(store, file))
+		TRY(code_store_prepare(store, file));
 	if (file)
 		lift_from_file(store, file, offset);
 	else

@@ -19,7 +19,7 @@
  * maps all the time would keep the collector awake, so past an allowance such wakings are paced.
  */
 #define IDLE_WAKINGS 64
-#define PACING_NS (10 * NS_PER_MS)
+#define PACING_NS (25 * NS_PER_MS)
 
 /* Totals at the start of the current profile. */
 struct marks {
@@ -300,7 +300,7 @@ struct pgs_err *recording_step(struct recording *recording, uint64_t deadline_ns
 		return pgs_err_errno("cannot wait for samples");
 
 	uint64_t notices = tracker->notices, useful = tracker->useful_notices;
-	bool rested = now_ns() - now >= PACING_NS;
+	bool rested = now_ns() - now >= 4 * PACING_NS;
 	TRY(catch_up(recording));
 	if (tracker->useful_notices > useful || rested)
 		recording->idle_wakings = 0;
