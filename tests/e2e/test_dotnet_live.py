@@ -105,7 +105,8 @@ def test_known_mixes_come_back_from_a_running_process(bpf, shapes, tmp_path):
         with attached(process.pid, tmp_path / "live.pgs") as recorder:
             let_run(process.pid, 1)
             recorder.send_signal(signal.SIGINT)
-            finish(recorder)
+            said = finish(recorder)
+            assert "warning" not in said, said
         assert process.poll() is None
     assert_known_mixes(as_text(tmp_path / "live.pgs"))
 
