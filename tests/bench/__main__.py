@@ -14,7 +14,7 @@ from .turns import spread
 
 def means(columns):
     rows = {row for column in columns for row in column}
-    return {"Mean": {row: statistics.mean(column.get(row, 0.0) for column in columns)
+    return {"Mean": {row: statistics.mean(column[row] for column in columns if row in column)
                      for row in rows}}
 
 
@@ -31,7 +31,7 @@ PARTS = {
               lambda columns: {}),
     "bursts": ("Bursts of 200 in 65536 on the hot functions, %", bursts.measure,
                lambda columns: {}),
-    "endings": ("Why traces ended, %", endings.measure, means),
+    "endings": ("Why traces ended, %", endings.measure, lambda columns: {}),
     "speed": ("The interpreter", speed.measure, lambda columns: {}),
     "overhead": ("Cost of recording, median (range)", overhead.measure, lambda columns: {}),
     "gain": ("Run time over -O2's, median (range)", gain.measure, gain.summary),
@@ -41,7 +41,7 @@ PARTS = {
 def cell(value):
     if isinstance(value, list):
         return spread(value, 3)
-    return f"{value:.2f}" if isinstance(value, float) else value
+    return f"{value:.2f}" if isinstance(value, float) else str(value)
 
 
 def print_table(title, columns):
