@@ -18,8 +18,6 @@ OUTCOMES = ["passed", "skipped", "failed"]
 CMOCKA_OUTCOMES = {"OK": "passed", "SKIPPED": "skipped", "FAILED": "failed"}
 CMOCKA_LINE = re.compile(r"\[ +(OK|SKIPPED|FAILED) +\] (\S+)$", re.MULTILINE)
 UNIT_TIME_LIMIT = "600s"
-# Tests that sample real processes can be starved by a busy machine. More failures are no accident.
-MOST_SECOND_RUNS = 3
 
 
 def run_unit_program(program):
@@ -51,28 +49,17 @@ def junit_outcome(case):
     return "skipped" if "skipped" in tags else "passed"
 
 
-def run_pytest(scratch, *options):
-    report = scratch / "report.xml"
-    report.unlink(missing_ok=True)
-    status = subprocess.call([sys.executable, "-m", "pytest", "-q", "-rsfE", "--durations=5",
-                              "-o", f"cache_dir={scratch}", f"--junitxml={report}", *options,
-                              Path(__file__).parent / "e2e"])
-    cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
-    outcomes = {(case.get("classname"), case.get("name")): junit_outcome(case) for case in cases}
-    if status and "failed" not in outcomes.values():
-        outcomes["pytest", "itself"] = "failed"
-    return outcomes
-
-
 def run_end_to_end_tests(jobs):
     with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch) / "report.xml"
         # Keeping a file's tests together builds its fixtures once.
-        outcomes = run_pytest(Path(scratch), "-n", str(min(jobs, 2)), "--dist=loadfile")
-        failed = [name for (_, name), outcome in outcomes.items() if outcome == "failed"]
-        if 0 < len(failed) <= MOST_SECOND_RUNS:
-            print(f"Running these once more, alone: {' '.join(failed)}", flush=True)
-            outcomes |= run_pytest(Path(scratch), "--last-failed", "--last-failed-no-failures=none")
-    return list(outcomes.values())
+        status = subprocess.call([sys.executable, "-m", "pytest", "-q", "-rsfE", "--durations=5",
+                                  "-p", "no:cacheprovider", "-n", str(min(jobs, 2)),
+                                  "--dist=loadfile", f"--junitxml={report}",
+                                  Path(__file__).parent / "e2e"])
+        cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
+    outcomes = [junit_outcome(case) for case in cases]
+    return outcomes + ["failed"] if status and "failed" not in outcomes else outcomes
 
 
 def summary(outcomes):
