@@ -100,7 +100,10 @@ def running_shapes(shapes, tmp_path):
 
 
 def test_known_mixes_come_back_from_a_running_process(bpf, shapes, tmp_path):
-    with running_shapes(shapes, tmp_path) as process:
+    """Its TMPDIR is so long that the runtime cuts the name of its socket short."""
+    temporary = tmp_path / ("x" * max(1, 80 - len(str(tmp_path))))
+    temporary.mkdir()
+    with running_shapes(shapes, temporary) as process:
         let_run(process.pid, 0.7)
         with attached(process.pid, tmp_path / "live.pgs") as recorder:
             let_run(process.pid, 1)

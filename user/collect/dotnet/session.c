@@ -41,10 +41,11 @@ static int connect_to(const struct target *target)
 	char path[PATH_MAX];
 	snprintf(path, sizeof(path), "%s/dotnet-diagnostic-%u-%" PRIu64 "-socket",
 		 target->temporary ?: "/tmp", target->own_pid, start_time(target->pid));
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	path[sizeof(address.sun_path) - 1] = 0; /* where the runtime cuts a long name */
 	AUTO_CLOSE int handle = target_find(target, path, S_IFSOCK, false);
 	if (handle < 0)
 		return -1;
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", handle);
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct ucred peer;
