@@ -31,6 +31,12 @@ def busy():
         yield target.pid
 
 
+def under_strace(store, *options):
+    """The start of an agent's command line. strace's options make a system call fail or kill."""
+    return [tool("strace"), "-D", "-f", "-o", os.devnull, "-E", "LSAN_OPTIONS=detect_leaks=0",
+            *options, PGOSCOPE, "agent", "--dir", store]
+
+
 def samples(path):
     return Recorded(path).sums.get("samples", 0)
 
@@ -94,9 +100,8 @@ def test_a_period_that_is_over_becomes_one_file_with_the_same_counts(store):
 def test_a_crash_during_compaction_neither_loses_nor_doubles(store, busy, call, path):
     period = fill_old_period(store, 5)
     before = samples(period)
-    with sampling(tool("strace"), "-D", "-f", "-o", os.devnull, "-P", store / ".work" / path, "-e",
-                  f"inject={call}:signal=KILL", PGOSCOPE, "agent", "--dir", store, "-p", busy,
-                  status=2, env={**os.environ, "LSAN_OPTIONS": "detect_leaks=0"}) as process:
+    with sampling(*under_strace(store, "-P", store / ".work" / path, "-e",
+                                f"inject={call}:signal=KILL"), "-p", busy, status=2) as process:
         pass
     assert "died" in process.said
     assert len(list(period.iterdir())) == (5 if call == "renameat2" else 1)
@@ -105,6 +110,60 @@ def test_a_crash_during_compaction_neither_loses_nor_doubles(store, busy, call, 
     one_interval(store)
     assert len(list(period.iterdir())) == 1 and samples(period) == before
     assert not (store / ".work").exists()
+
+
+def test_no_crash_leaves_a_profile_that_is_kept_and_never_sent(store, busy):
+    with sampling(*under_strace(store, "-e", "inject=/^link:signal=KILL"), *DENSE, "-p", busy,
+                  "--upload", "--", "false", status=2) as process:
+        let_run(busy, 0.05)
+    assert "died" in process.said and not profiles(store)
+
+
+def test_the_limits_hold_though_compaction_dies(store, busy):
+    period = fill_old_period(store, 3)
+    os.utime(period / "0.agent.pgs", (0, 0))
+    with sampling(*under_strace(store, "-P", store / ".work" / "period", "-e",
+                                "inject=renameat2:signal=KILL"), "-p", busy, status=2):
+        pass
+    assert sorted(path.name for path in period.iterdir()) == ["1.agent.pgs", "2.agent.pgs"]
+
+
+def test_a_file_system_that_cannot_compact_is_refused_at_once(store):
+    done = run(*under_strace(store, "-e", "inject=renameat2:error=EINVAL"), "-p", os.getpid(),
+               status=2, timeout=10)
+    assert "cannot exchange" in done.stderr and not list(store.iterdir())
+
+
+def test_a_latecomer_is_added_to_a_sum_of_another_name(store):
+    period = fill_old_period(store, 2)
+    late = Path(shutil.copy(period / "0.agent.pgs", store.parent))
+    one_interval(store)
+    [first] = period.iterdir()
+    shutil.copy(late, period)
+    one_interval(store)
+    [second] = period.iterdir()
+    assert second != first and samples(second) == 3 * samples(late)
+
+
+def test_a_directory_that_is_no_period_is_not_compacted(store):
+    mine = fill_old_period(store, 2)
+    mine = mine.rename(mine.with_name("2020-new-release"))
+    (mine / "notes").touch()
+    one_interval(store)
+    assert len(list(mine.iterdir())) == 3
+
+
+def test_a_new_path_in_another_users_private_home(tmp_path):
+    if os.geteuid():
+        pytest.skip("giving a directory away needs root")
+    home = tmp_path / "home"
+    home.mkdir(0o700)
+    os.chown(home, 65534, 65534)
+    store = home / "new" / "store"
+    said = one_interval(store, "--upload", "--", "sh", "-c",
+                        'cat "$0" >/dev/null && grep CapPrm /proc/self/status >&2')
+    assert metric(store, "uploads_total") == len(profiles(store)) > 0
+    assert f"CapPrm:\t{1 << 2:016x}" in said  # CAP_DAC_READ_SEARCH
 
 
 def test_sigkill_loses_only_the_open_interval(store, busy):
@@ -145,6 +204,22 @@ def test_the_oldest_profiles_make_room(store):
     one_interval(store, "--max-size", "390K")
     assert [path.parent.name[7] for path in profiles(store) if "sum" in path.name] == list("678")
     assert sum(path.stat().st_blocks * 512 for path in profiles(store)) <= 390 << 10
+
+
+def test_the_limit_on_size_counts_directories_too(store):
+    period = fill_old_period(store, 0)
+    for year in range(1900, 2000):
+        path = period.with_name(f"{year}0101T000000Z") / "sum.agent.pgs"
+        path.parent.mkdir()
+        path.write_bytes(b"small")
+    period.rmdir()
+    one_interval(store, "--max-size", "200K")
+    used = sum(path.stat().st_blocks * 512 for path in store.rglob("*"))
+    assert 100 << 10 < used == metric(store, "store_bytes") <= 200 << 10
+
+
+def test_a_limit_that_leaves_nothing_is_named(store):
+    assert "raise --max-size" in one_interval(store, "--max-size", 100)
 
 
 def test_a_full_disk_costs_intervals_but_not_the_agent(store, busy):
@@ -246,7 +321,9 @@ def test_a_directory_has_one_agent(store, busy):
     (["--interval", "5x"], "--interval takes"), (["--max-size", "0"], "--max-size takes"),
     (["--", "cp"], "go together"), (["--upload", "--", "no-such-tool"], "cannot run no-such-tool"),
     (["--mode", "probe"], "probes cost too much"), (["--metrics", "/nowhere/x"], "--metrics"),
-    (["--dir", "/nowhere/x"], "cannot use the directory")])
+    (["--dir", "/dev/null/x"], "cannot use the directory"),
+    (["--metrics", "store/health"], "a file outside --dir")])
 def test_a_mistake_is_named_at_once(store, options, complaint):
-    done = pgoscope("agent", "--dir", store, "-p", os.getpid(), *options, status=2, timeout=10)
+    done = pgoscope("agent", "--dir", store, "-p", os.getpid(), *options, status=2, timeout=10,
+                    cwd=store.parent)
     assert complaint in done.stderr

@@ -3,6 +3,7 @@
 #include "agent/metrics.h"
 #include "base/fd.h"
 #include "base/output.h"
+#include "base/text.h"
 #include "collect/child.h"
 #include "collect/clock.h"
 #include "collect/privilege.h"
@@ -42,6 +43,20 @@ static struct pgs_err *check_options(const struct agent_options *options)
 		     NULL;
 }
 
+/* Whoever reads the directory takes every file in it for a profile, unless it is hidden. */
+static struct pgs_err *check_metrics_place(const char *metrics, const char *root)
+{
+	AUTO_FREE char *parent = parent_of(metrics);
+	AUTO_FREE char *resolved = parent ? realpath(parent, NULL) : NULL;
+	AUTO_FREE char *path = format_path("%s/%s", resolved ?: "", pgs_basename(metrics));
+	TRY_ALLOC(path);
+	const char *below = pgs_starts_with(path, root) ? path + strlen(root) : "";
+	if (*below != '/' || strstr(below, "/."))
+		return NULL;
+	return pgs_hintf(pgs_errf(PGS_EUSAGE, "%s would be taken for a profile", metrics),
+			 "give --metrics a file outside --dir");
+}
+
 struct pgs_err *agent_new(const struct pgs_context *ctx, const struct agent_options *options,
 			  struct agent **out)
 {
@@ -53,6 +68,8 @@ struct pgs_err *agent_new(const struct pgs_context *ctx, const struct agent_opti
 					    .uploads = options->upload } };
 	TRY(store_open(&agent->store, options->directory));
 	TRY(check_options(options));
+	if (options->metrics)
+		TRY(check_metrics_place(options->metrics, agent->store.root));
 	void *shared = mmap(NULL, sizeof(*agent->counts), PROT_READ | PROT_WRITE,
 			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	TRY_ALLOC(shared != MAP_FAILED);
@@ -111,6 +128,11 @@ struct pgs_err *agent_start(struct agent *agent, struct recording *recording)
 	AUTO_FREE char *metrics = parent_of(agent->options->metrics ?: "");
 	if (!is_own(agent->store.root) || (agent->options->metrics && !is_own(metrics)))
 		agent->writing_privilege = CAPABILITY(DAC_OVERRIDE);
+	/* Under sudo, the directory is often in a home that root may not enter without this. */
+	if (!privilege_is_needless_for(agent->store.root)) {
+		agent->uploader.privilege = CAPABILITY(DAC_READ_SEARCH);
+		agent->writing_privilege |= CAPABILITY(DAC_READ_SEARCH);
+	}
 	TRY(privilege_keep_for_sampling(agent->writing_privilege));
 	begin_interval(agent);
 	agent->health.mode = recording_sampler(recording)->name;

@@ -34,7 +34,7 @@ MUST_CHECK struct pgs_err *store_open(struct store *store, const char *path);
 void store_fini(struct store *store);
 
 /*
- * Writes an interval's profile, a file for each build, then compacts and keeps to the limits.
+ * Writes an interval's profile, a file for each build, then keeps to the limits and compacts.
  * It warns of whatever fails, and does the rest.
  */
 void store_add(const struct pgs_context *ctx, const struct store *store,

@@ -20,6 +20,14 @@ static FTS *open_walk(const char *root)
 			by_name);
 }
 
+/* Some file systems count a new file's blocks only later. */
+static struct tree_space space_of(const struct stat *status)
+{
+	off_t least = S_ISREG(status->st_mode) ? status->st_size : 0;
+	return (struct tree_space){ status->st_ino,
+				    (uint64_t)PGS_MAX(status->st_blocks * 512, least) };
+}
+
 struct pgs_err *tree_list(struct tree *tree, const char *root)
 {
 	tree_fini(tree);
@@ -29,8 +37,12 @@ struct pgs_err *tree_list(struct tree *tree, const char *root)
 	for (const FTSENT *entry; stored && (entry = fts_read(walk));) {
 		if (entry->fts_info != FTS_F || !pgs_ends_with(entry->fts_name, AGENT_SUFFIX))
 			continue;
-		struct tree_file file = { pgs_intern(&tree->paths, entry->fts_path),
-					  *entry->fts_statp };
+		struct tree_file file = { .path = pgs_intern(&tree->paths, entry->fts_path),
+					  .status = *entry->fts_statp };
+		const FTSENT *part = entry;
+		for (size_t i = 0; i < ARRAY_SIZE(file.spaces) && part->fts_level > FTS_ROOTLEVEL;
+		     i++, part = part->fts_parent)
+			file.spaces[i] = space_of(part->fts_statp);
 		stored = file.path && pgs_vec_push(&tree->files, file);
 	}
 	fts_close(walk);
@@ -64,6 +76,21 @@ struct pgs_err *make_directory(const char *path)
 	else if (errno != EEXIST || lstat(path, &status) || !S_ISDIR(status.st_mode))
 		return pgs_err_errno("cannot make the directory %s", path);
 	return NULL;
+}
+
+bool make_path(const char *path)
+{
+	AUTO_FREE char *part = strdup(path);
+	for (size_t end = 0; part && path[end];) {
+		end += 1 + strcspn(path + end + 1, "/");
+		part[end] = 0;
+		if (mkdir(part, 0777) == 0)
+			sync_entry(part);
+		else if (errno != EEXIST)
+			return false;
+		part[end] = path[end];
+	}
+	return part;
 }
 
 void sync_entry(const char *path)

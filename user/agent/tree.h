@@ -7,9 +7,14 @@
 
 #include <sys/stat.h>
 
+struct tree_space {
+	uint64_t inode, bytes;
+};
+
 struct tree_file {
 	const char *path;
 	struct stat status;
+	struct tree_space spaces[3]; /* of it and the directories above, short of the root */
 };
 
 struct tree {
@@ -27,6 +32,8 @@ void tree_remove(const char *root);
 
 /* Makes a directory unless it is there, and syncs its parent. A symbolic link is refused. */
 MUST_CHECK struct pgs_err *make_directory(const char *path);
+/* Makes a directory and those above it, as far as they are missing. False and errno on failure. */
+bool make_path(const char *path);
 /* Makes the entry for `path` in its directory durable. */
 void sync_entry(const char *path);
 /* A formatted path, or NULL when memory runs out. The caller frees it. */

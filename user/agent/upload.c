@@ -16,7 +16,7 @@
 #define LONGEST_DELAY_NS (300 * NS_PER_S)
 
 /* In a group of its own, so that a timeout also ends what it started, and Ctrl-C spares it. */
-static _Noreturn void run_command(const struct pgs_context *ctx, char *const argv[])
+static _Noreturn void run_command(const struct uploader *uploader, char *const argv[])
 {
 	sigset_t none;
 	sigemptyset(&none);
@@ -25,10 +25,10 @@ static _Noreturn void run_command(const struct pgs_context *ctx, char *const arg
 	setpgid(0, 0);
 	setpriority(PRIO_PROCESS, 0, 0);
 	int empty = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	if (!privilege_keep_only(0) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && empty >= 0 &&
-	    dup2(empty, STDIN_FILENO) >= 0)
+	if (!privilege_keep_only(uploader->privilege) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+	    empty >= 0 && dup2(empty, STDIN_FILENO) >= 0)
 		execvp(argv[0], argv);
-	pgs_say(ctx, PGS_WARNING, "cannot run %s: %s", argv[0], strerror(errno));
+	pgs_say(uploader->ctx, PGS_WARNING, "cannot run %s: %s", argv[0], strerror(errno));
 	_exit(127);
 }
 
@@ -55,7 +55,7 @@ static struct pgs_err *start(struct uploader *uploader, const char *path)
 	TRY_ALLOC(pgs_vec_push(&argv, NULL));
 	pid_t pid = fork();
 	if (!pid)
-		run_command(uploader->ctx, argv.at);
+		run_command(uploader, argv.at);
 	if (pid < 0) {
 		put_off(uploader);
 		return NULL;

@@ -9,6 +9,7 @@ struct uploader {
 	char **command; /* NULL if there is nothing to do */
 	const char *outbox;
 	uint64_t timeout_ns;
+	uint64_t privilege; /* the capabilities that the command keeps */
 	/* The rest starts as zero. */
 	struct tree queue;
 	size_t next;

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "collect/perf_event.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -29,6 +30,14 @@ static struct pgs_err *restrict_to(uint64_t effective, uint64_t permitted)
 struct pgs_err *privilege_keep_only(uint64_t kept)
 {
 	return restrict_to(kept, kept);
+}
+
+bool privilege_is_needless_for(const char *directory)
+{
+	AUTO(pgs_err_freep) struct pgs_err *lowered = restrict_to(0, UINT64_MAX);
+	bool reached = faccessat(AT_FDCWD, directory, X_OK, AT_EACCESS) == 0;
+	AUTO(pgs_err_freep) struct pgs_err *raised = restrict_to(UINT64_MAX, UINT64_MAX);
+	return reached;
 }
 
 static bool may_open_perf_events(void)

@@ -10,3 +10,5 @@
 /* Keeps what a running sampler needs to follow processes and read their files, and `also`. */
 MUST_CHECK struct pgs_err *privilege_keep_for_sampling(uint64_t also);
 MUST_CHECK struct pgs_err *privilege_keep_only(uint64_t kept);
+/* Whether this user could enter a directory with no capability. */
+bool privilege_is_needless_for(const char *directory);
