@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define MOST_ADDED 2 /* by one change, which splits a mapping */
+
 static size_t find_overlaps(const struct pgs_address_space *space, uint64_t start, uint64_t end,
 			    size_t *n)
 {
@@ -37,13 +39,53 @@ static bool unshare(struct pgs_address_space *space)
 	return true;
 }
 
+static struct pgs_mapping *allocation(const struct pgs_address_space *space)
+{
+	return space->headroom ? space->mappings.at - space->headroom : space->mappings.at;
+}
+
+/* Makes room for `wanted` mappings, and for a split at either end. */
+static bool reserve(struct pgs_address_space *space, size_t wanted)
+{
+	if (space->headroom >= MOST_ADDED && space->mappings.cap >= wanted + MOST_ADDED)
+		return true;
+	size_t slack = wanted / 2 + MOST_ADDED;
+	struct pgs_mapping *room = reallocarray(NULL, wanted + 2 * slack, sizeof(*room));
+	if (!room)
+		return false;
+	if (space->mappings.n)
+		memcpy(room + slack, space->mappings.at, space->mappings.n * sizeof(*room));
+	free(allocation(space));
+	space->headroom = slack;
+	space->mappings.at = room + slack;
+	space->mappings.cap = wanted + slack;
+	return true;
+}
+
+/* Turns old_count places from `first` on into new_count, by moving the shorter side. */
+static void resize_gap(struct pgs_address_space *space, size_t first, size_t old_count,
+		       size_t new_count)
+{
+	struct pgs_mapping *at = space->mappings.at;
+	size_t after = space->mappings.n - first - old_count;
+	ptrdiff_t growth = (ptrdiff_t)new_count - (ptrdiff_t)old_count;
+	space->mappings.n += (size_t)growth;
+	if (after <= first) {
+		memmove(at + first + new_count, at + first + old_count, after * sizeof(*at));
+		return;
+	}
+	space->mappings.at = memmove(at - growth, at, first * sizeof(*at));
+	space->mappings.cap += (size_t)growth;
+	space->headroom -= (size_t)growth;
+}
+
 static bool replace(struct pgs_address_space *space, uint64_t start, uint64_t end,
 		    const struct pgs_mapping *added)
 {
 	size_t old_count, new_count = 0, first = find_overlaps(space, start, end, &old_count);
 	if (start >= end || (!old_count && !added))
 		return true;
-	if (!unshare(space) || !pgs_vec_reserve(&space->mappings, space->mappings.n + 2))
+	if (!unshare(space) || !reserve(space, space->mappings.n))
 		return false;
 	struct pgs_mapping *old = space->mappings.at + first, pieces[3];
 	if (old_count && old->start < start) {
@@ -58,10 +100,8 @@ static bool replace(struct pgs_address_space *space, uint64_t start, uint64_t en
 		upper->file_off += end - upper->start;
 		upper->start = end;
 	}
-	memmove(old + new_count, old + old_count,
-		(space->mappings.n - first - old_count) * sizeof(*old));
-	memcpy(old, pieces, new_count * sizeof(*old));
-	space->mappings.n = space->mappings.n - old_count + new_count;
+	resize_gap(space, first, old_count, new_count);
+	memcpy(space->mappings.at + first, pieces, new_count * sizeof(*old));
 	return true;
 }
 
@@ -77,7 +117,8 @@ bool pgs_space_unmap(struct pgs_address_space *space, uint64_t start, uint64_t e
 
 bool pgs_space_copy(struct pgs_address_space *to, const struct pgs_address_space *from)
 {
-	if (!pgs_vec_reserve(&to->mappings, from->mappings.n))
+	to->mappings.n = 0;
+	if (!reserve(to, from->mappings.n))
 		return false;
 	to->mappings.n = from->mappings.n;
 	if (from->mappings.n)
@@ -102,7 +143,7 @@ bool pgs_space_share(struct pgs_address_space *to, struct pgs_address_space *fro
 void pgs_space_fini(struct pgs_address_space *space)
 {
 	if (!space->sharers || !--*space->sharers) {
-		free(space->mappings.at);
+		free(allocation(space));
 		free(space->sharers);
 	}
 	*space = (struct pgs_address_space){ 0 };

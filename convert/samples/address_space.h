@@ -16,6 +16,7 @@ struct pgs_mapping {
 
 struct pgs_address_space {
 	PGS_VEC(struct pgs_mapping) mappings; /* sorted and disjoint */
+	size_t headroom; /* free places before the first, since new mappings tend to come lower */
 	size_t *sharers; /* how many spaces hold these mappings; NULL if they were never shared */
 };
 

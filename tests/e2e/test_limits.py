@@ -127,6 +127,15 @@ def test_forks_take_no_memory_for_mappings_and_keep_their_own(tmp_path):
     assert {module["name"] for module in modules} == {"parent", "child", "later"}
 
 
+def test_very_many_mappings_in_falling_order(tmp_path):
+    w, path, count = perf_file.Writer(), tmp_path / "perf.data", 300000
+    w.write(path, [w.mmap("/no/app", 0x1000, 0x1000),
+                   *(w.mmap("/no/library", 0x2000 * i, 0x1000) for i in range(count, 0, -1)),
+                   *(w.sample(address, time=2) for address in (0x1000, 0x2000 * count))])
+    modules = json.loads(run(*CAPPED, "--json", path).stdout)["modules"]
+    assert {module["name"] for module in modules} == {"app", "library"}
+
+
 SCRIPT = ("PERF_RECORD_MMAP2 1/1: [0x1000(0x1000) @ 0 00:1d 1 1]: r-xp /no/app\n"
           "7\n 0x1020/0x1010/P/-/-/0 0x1020/0x1010/P/-/-/0\n")
 
