@@ -62,6 +62,17 @@ def test_links_and_build_ids(record, tmp_path, flags):
     check(recording)
 
 
+def test_a_distributions_debug_package_is_found(record):
+    if run(tool("dpkg"), "--status", "libc6-dbg", status=None).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("libc6-dbg is not installed")
+    libc = run(tool("gcc"), "-print-file-name=libc.so.6").stdout.strip()
+    assert ".debug_line" not in run(tool("readelf"), "--sections", libc).stdout
+    recording = record(tool("seq"), "-f", "%g", 0, 0.001, 500)
+    functions = parse(convert(recording, "--binary", libc).stdout)
+    assert any("printf_fp" in name and len(function.lines) > 20
+               for name, function in functions.items())
+
+
 def test_sections_compressed_with_zstd(record, tmp_path):
     binary = build(tmp_path, LINES, OTHER)
     run(tool("objcopy"), "--compress-debug-sections=zstd", binary)
