@@ -21,3 +21,9 @@ def test_every_command_has_help_that_ends_on_an_example():
         assert pgoscope("help", command).stdout == text
         assert not pgoscope(command, "--no-such-option", status=2).stdout
         assert "[--quiet]" in pgoscope(command, "--usage").stdout
+
+
+def test_only_convert_lists_the_writers_options_and_all_take_them():
+    for command in "check", "compare", "convert", "merge", "report", "show":
+        text = pgoscope(command, "--vtables", "--help").stdout
+        assert "--event" in text and ("--vtables" in text) == (command == "convert")

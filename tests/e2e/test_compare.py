@@ -195,3 +195,9 @@ def test_profiles_with_no_shared_space_are_refused(tmp_path):
     done = pgoscope("compare", FIXTURES / "dotnet" / "shapes-edge32.txt.gz",
                     saved(tmp_path / "b", SAMPLES_B), status=2)
     assert "A has only .NET methods" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["compare"], ["report", "-o", "-"]])
+def test_a_binary_of_neither_profile_is_refused(pair, command):
+    done = pgoscope(*command, "--binary", "/bin/sh", *pair, status=2)
+    assert "/bin/sh is not a binary that was sampled" in done.stderr and not done.stdout

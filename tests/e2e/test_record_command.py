@@ -20,7 +20,8 @@ def test_the_summary_says_what_happened_and_what_to_type_next(tmp_path):
     samples = Recorded(tmp_path / "profile.pgs").sums["samples"]
     for part in ("using lookahead mode, the best available", f"{samples} samples", "taken branches",
                  "traces ended by: budget", "samples dropped: ", "overhead: ",
-                 "next: pgoscope convert --to llvm -o profile.prof profile.pgs"):
+                 "too few samples to build with", "times as long",
+                 "next: pgoscope convert --to gcc -o profile.afdo profile.pgs"):
         assert part in said
 
 

@@ -9,20 +9,15 @@
 #include "formats/pgs.h"
 
 struct request {
-	struct pgs_context *ctx;
 	const char *input, *output;
 	double tolerance;
 	bool json, repair;
 };
 
-enum { OPTION_TOLERANCE = 0x1000, OPTION_REPAIR, OPTION_MODULE, OPTION_ASSEMBLY };
+enum { OPTION_TOLERANCE = 0x1000, OPTION_REPAIR };
 
 static const struct argp_option options[] = {
 	{ "json", 'j', NULL, 0, "print one JSON document", 0 },
-	{ "module", OPTION_MODULE, "NAME", 0,
-	  "the module to check, by name, path or build ID (default: the hottest executable)", 0 },
-	{ "assembly", OPTION_ASSEMBLY, "PATH", 0,
-	  "a .NET assembly that was profiled, or a folder of them; may be repeated", 0 },
 	{ "tolerance", OPTION_TOLERANCE, "PERCENT", 0,
 	  "how far counts may differ, on top of sampling noise (default: 10)", 0 },
 	{ "repair", OPTION_REPAIR, NULL, 0,
@@ -41,11 +36,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'o':
 		request->output = arg;
 		return 0;
-	case OPTION_MODULE:
-	case OPTION_ASSEMBLY: {
-		struct pgs_setting setting = { key == OPTION_MODULE ? "module" : "assembly", arg };
-		return pgs_vec_push(&request->ctx->settings, setting) ? 0 : ENOMEM;
-	}
 	case OPTION_REPAIR:
 		request->repair = true;
 		return 0;
@@ -110,8 +100,9 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 		       "inconsistent before inlining, or if the samples are too few."
 		       "\vExample: pgoscope check --repair -o repaired.pgs app.pgs",
 	};
-	struct request request = { .ctx = ctx, .tolerance = PGS_CHECK_TOLERANCE };
-	cli_parse(ctx, &argp, CLI_BINARY, argc, argv, &request);
+	struct request request = { .tolerance = PGS_CHECK_TOLERANCE };
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE, argc, argv, &request);
+	cli_look_beside(ctx, request.input);
 	bool passed = true;
 	return cli_status(check(ctx, &request, &passed)) ?: passed ? 0 : EXIT_VERDICT;
 }

@@ -1,5 +1,6 @@
 /* A check's results, for a terminal. */
 #include "binary/demangle.h"
+#include "cli/advice.h"
 #include "cli/check.h"
 #include "cli/terminal.h"
 
@@ -64,8 +65,9 @@ static void list_functions(const struct pgs_check *check, bool lost, const char 
 		cli_print(CLI_DIM, "  and %zu more, which -v lists\n", found - most);
 }
 
-static void print_sufficiency(const struct pgs_sufficiency *sufficiency)
+static void print_sufficiency(const struct pgs_check *check)
 {
+	const struct pgs_sufficiency *sufficiency = &check->sufficiency;
 	if (!sufficiency->sampled) {
 		cli_print(CLI_GOOD, "Sampled enough: yes; the counts are exact.\n");
 		return;
@@ -84,6 +86,9 @@ static void print_sufficiency(const struct pgs_sufficiency *sufficiency)
 		cli_print(CLI_PLAIN, ", or %.0f s more and merge",
 			  ceil(sufficiency->seconds * (sufficiency->factor - 1)));
 	cli_print(CLI_PLAIN, ".\n");
+	uint64_t rate_hz = cli_rate_for(check->module->profile, check->layer, sufficiency->factor);
+	if (rate_hz)
+		cli_print(CLI_PLAIN, "  Or record the same run with -F %" PRIu64 ".\n", rate_hz);
 }
 
 void check_print_text(const struct pgs_check *check)
@@ -114,5 +119,5 @@ void check_print_text(const struct pgs_check *check)
 		  check->sufficiency.sampled ? " plus sampling noise" : "");
 	if (!consistent && check->module->space != PGS_SPACE_IL)
 		cli_print(CLI_PLAIN, "  --repair -o FILE writes a profile that is.\n");
-	print_sufficiency(&check->sufficiency);
+	print_sufficiency(check);
 }

@@ -22,13 +22,19 @@ struct command {
 /* Groups of shared options, beside -h, -v, -q and --color. */
 enum {
 	CLI_BINARY = 1 << 0, /* --binary */
-	CLI_FORMATS = 1 << 1, /* the options that formats declare; they land in ctx->settings */
+	/* The options that formats declare; they land in ctx->settings. Help lists the readers'. */
+	CLI_FORMATS = 1 << 1,
 	CLI_STOP_AT_ARGUMENT = 1 << 2, /* arguments are handed over in order, not permuted */
+	CLI_MODULE = 1 << 3, /* help also lists --module, */
+	CLI_LOWERS = 1 << 4, /* the options for balancing layers and counting lines, */
+	CLI_WRITES = 1 << 5, /* or all those of the writers */
 };
 
 /* Parses the command line, and exits on bad usage or after --help. `input` is for argp's parser. */
 void cli_parse(struct pgs_context *ctx, const struct argp *argp, unsigned groups, int argc,
 	       char **argv, void *input);
+/* Makes the folder of an input the last place to look for .NET assemblies. */
+void cli_look_beside(struct pgs_context *ctx, const char *input);
 /* An option's value as a whole number in a range; exits on anything else. */
 uint64_t cli_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
 		    uint64_t most);

@@ -3,11 +3,12 @@
 
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/named_binaries.h"
 #include "cli/terminal.h"
 
 #include <string.h>
 
-enum { KEY_MIN_OVERLAP = 0x100, KEY_TOP };
+enum { KEY_MIN_OVERLAP = 0x100 };
 
 struct request {
 	char **paths;
@@ -20,7 +21,7 @@ static const struct argp_option options[] = {
 	{ "json", 'j', NULL, 0, "print one JSON document, with every function and finding", 0 },
 	{ "min-overlap", KEY_MIN_OVERLAP, "PERCENT", 0,
 	  "exit with status 1 if block or edge overlap is below this", 0 },
-	{ "top", KEY_TOP, "N", 0, "how many entries each list shows (default: 10)", 0 },
+	{ "top", 'n', "N", 0, "entries in each list; 0 for all (default: 10)", 0 },
 	{ 0 },
 };
 
@@ -44,8 +45,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case KEY_MIN_OVERLAP:
 		request->min_overlap = parse_percent(state, arg);
 		return 0;
-	case KEY_TOP:
-		request->top = cli_number(state, "--top", arg, 0, UINT32_MAX);
+	case 'n':
+		request->top = cli_number(state, "--top", arg, 0, UINT32_MAX) ?: SIZE_MAX;
 		return 0;
 	case ARGP_KEY_ARGS:
 	case ARGP_KEY_NO_ARGS:
@@ -83,6 +84,7 @@ static struct pgs_err *compare(const struct pgs_context *ctx, const struct reque
 	AUTO(pgs_comparison_freep) struct pgs_comparison *result = NULL;
 	TRY(cli_load_input(ctx, request->paths[PGS_SIDE_A], &a));
 	TRY(cli_load_input(ctx, request->paths[PGS_SIDE_B], &b));
+	TRY(cli_check_named_binaries(ctx, a, b));
 	TRY(pgs_wrapf(pgs_compare(ctx, a, b, &result), "comparing %s with %s",
 		      request->paths[PGS_SIDE_A], request->paths[PGS_SIDE_B]));
 	if (request->json)
@@ -106,7 +108,9 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 		       "\vExample: pgoscope compare --min-overlap 80 tests.gcov.json.gz production.pgs",
 	};
 	struct request request = { .top = 10 };
-	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE | CLI_LOWERS, argc, argv,
+		  &request);
+	cli_look_beside(ctx, request.paths[PGS_SIDE_A]);
 	bool too_low = false;
 	int status = cli_status(compare(ctx, &request, &too_low));
 	return status == 0 && too_low ? EXIT_VERDICT : status;

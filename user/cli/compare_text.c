@@ -80,7 +80,7 @@ static void print_measures(const struct pgs_comparison *result)
 /* Gives how many of a list's entries to print. */
 static size_t print_heading(const char *title, const char *columns, size_t n, size_t top)
 {
-	if (!n || !top)
+	if (!n)
 		return 0;
 	cli_print(CLI_BOLD, "\n%s", title);
 	if (n > top)

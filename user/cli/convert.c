@@ -1,5 +1,4 @@
 /* pgoscope convert: writes profiles in the format that a compiler or optimiser reads. */
-#include "binary/assembly/assemblies.h"
 #include "binary/binaries.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
@@ -54,7 +53,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		if (!request->format)
 			refuse_format(state, NULL);
 		if (!request->input_count)
-			cli_usage_error(state, "no inputs were given");
+			cli_usage_error(state, "no input was given");
 		if (!request->output)
 			cli_usage_error(state, "name the output with -o");
 		return 0;
@@ -104,12 +103,10 @@ static struct pgs_err *protect_inputs(const struct pgs_context *ctx, const struc
 	return NULL;
 }
 
-static struct pgs_err *convert(struct pgs_context *ctx, const struct request *request)
+static struct pgs_err *convert(const struct pgs_context *ctx, const struct request *request)
 {
 	TRY(cli_check_output(request->output, request->format->binary));
 	TRY(protect_inputs(ctx, request));
-	TRY_ALLOC(pgs_vec_push(&ctx->settings,
-			       (struct pgs_setting){ PGS_ASSEMBLIES_BESIDE, request->inputs[0] }));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(cli_load_inputs(ctx, request->inputs, request->input_count, &profile));
 	TRY(pgs_profile_save(ctx, profile, request->format, request->output));
@@ -134,7 +131,9 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 		.help_filter = add_formats_to_help,
 	};
 	struct request request = { 0 };
-	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE | CLI_WRITES, argc, argv,
+		  &request);
+	cli_look_beside(ctx, request.inputs[0]);
 	return cli_status(convert(ctx, &request));
 }
 

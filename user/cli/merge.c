@@ -68,7 +68,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case ARGP_KEY_END:
 		if (!request->operands.n)
-			cli_usage_error(state, "no inputs were given");
+			cli_usage_error(state, "no input was given");
 		if (!request->inputs.output)
 			cli_usage_error(state, "name the output with -o");
 		return 0;

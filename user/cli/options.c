@@ -1,5 +1,8 @@
 /* The options that subcommands share. */
+#include "analysis/balance.h"
+#include "analysis/lower.h"
 #include "base/text.h"
+#include "binary/assembly/assemblies.h"
 #include "binary/binaries.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -96,18 +99,48 @@ static error_t parse_shared(int key, char *arg, struct argp_state *state)
 
 typedef PGS_VEC(struct argp_option) option_list;
 
-static struct pgs_err *add_setting(option_list *list, const struct pgs_option *setting)
+static bool has_option(const option_list *list, const char *name)
 {
 	pgs_vec_each(known, list) {
-		if (strcmp(known->name, setting->name) == 0)
-			return NULL;
+		if (strcmp(known->name, name) == 0)
+			return true;
 	}
-	struct argp_option option = { .name = setting->name,
-				      .key = KEY_SETTING + (int)list->n,
-				      .arg = setting->argument,
-				      .doc = setting->help,
-				      .group = -2 };
-	TRY_ALLOC(pgs_vec_push(list, option));
+	return false;
+}
+
+/* Of two settings with one name, the first stays. */
+static struct pgs_err *add_settings(option_list *list, const struct pgs_option *settings,
+				    bool listed)
+{
+	for (const struct pgs_option *setting = settings; setting && setting->name; setting++) {
+		struct argp_option option = { .name = setting->name,
+					      .key = KEY_SETTING + (int)list->n,
+					      .arg = setting->argument,
+					      .flags = listed ? 0 : OPTION_HIDDEN,
+					      .doc = setting->help,
+					      .group = -2 };
+		if (!has_option(list, setting->name))
+			TRY_ALLOC(pgs_vec_push(list, option));
+	}
+	return NULL;
+}
+
+/* Every command takes them all, so that a script can pass one set to each. */
+static struct pgs_err *add_format_options(unsigned groups, option_list *list)
+{
+	static const struct pgs_option assembly[] = { PGS_ASSEMBLY_OPTION, { 0 } };
+	static const struct pgs_option lowering[] = { PGS_BALANCE_OPTION, PGS_LOWER_OPTION, { 0 } };
+	static const struct pgs_option module[] = {
+		{ "module", "NAME",
+		  "the module to use, by name, path or build ID (default: the hottest executable)" },
+		{ 0 },
+	};
+	TRY(add_settings(list, assembly, true));
+	TRY(add_settings(list, module, groups & CLI_MODULE));
+	TRY(add_settings(list, lowering, groups & (CLI_LOWERS | CLI_WRITES)));
+	for (const struct pgs_format *const *format = pgs_formats; *format; format++)
+		TRY(add_settings(list, (*format)->options,
+				 !(*format)->write || groups & CLI_WRITES));
 	return NULL;
 }
 
@@ -115,11 +148,8 @@ static struct pgs_err *list_options(unsigned groups, option_list *list)
 {
 	if (groups & CLI_BINARY)
 		TRY_ALLOC(pgs_vec_push(list, binary));
-	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
-		const struct pgs_option *setting = groups & CLI_FORMATS ? (*format)->options : NULL;
-		for (; setting && setting->name; setting++)
-			TRY(add_setting(list, setting));
-	}
+	if (groups & CLI_FORMATS)
+		TRY(add_format_options(groups, list));
 	for (size_t i = 0; i < ARRAY_SIZE(general); i++)
 		TRY_ALLOC(pgs_vec_push(list, general[i]));
 	TRY_ALLOC(pgs_vec_push(list, (struct argp_option){ 0 }));
@@ -140,5 +170,11 @@ void cli_parse(struct pgs_context *ctx, const struct argp *argp, unsigned groups
 	unsigned flags = ARGP_NO_HELP | (groups & CLI_STOP_AT_ARGUMENT ? ARGP_IN_ORDER : 0);
 	argp_err_exit_status = EXIT_TROUBLE;
 	if (argp_parse(&all, argc, argv, flags, NULL, &parse))
+		exit(cli_status(pgs_err_nomem()));
+}
+
+void cli_look_beside(struct pgs_context *ctx, const char *input)
+{
+	if (!pgs_vec_push(&ctx->settings, (struct pgs_setting){ PGS_ASSEMBLIES_BESIDE, input }))
 		exit(cli_status(pgs_err_nomem()));
 }

@@ -131,6 +131,8 @@ static struct pgs_err *save(const struct pgs_context *ctx, const struct request 
 				      NULL;
 	if (err)
 		pgs_say(ctx, PGS_WARNING, "%s", pgs_err_message(err));
+	if (request->sampling.overhead_is_default)
+		warn_if_thin(ctx, profile, layer);
 	say_next_step(ctx, profile, request->output);
 	return NULL;
 }

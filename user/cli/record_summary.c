@@ -1,10 +1,17 @@
 #include "cli/record_summary.h"
 
+#include "analysis/export.h"
 #include "base/text.h"
+#include "binary/binaries.h"
+#include "cli/advice.h"
 #include "collect/interrupt_times.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#define THIN_SAMPLES 500
+#define AMPLE_SAMPLES 2000 /* for a small program */
 
 static int by_falling_value(const void *a, const void *b)
 {
@@ -97,21 +104,45 @@ void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profi
 			SUM("entered-functions"), SUM("watched-functions"));
 }
 
+void warn_if_thin(const struct pgs_context *ctx, const struct pgs_profile *profile,
+		  enum pgs_layer layer)
+{
+	uint64_t samples = SUM("samples");
+	if (is_counted_layer(layer) || !samples || samples >= THIN_SAMPLES)
+		return;
+	uint64_t factor = AMPLE_SAMPLES / samples;
+	uint64_t rate_hz = cli_rate_for(profile, layer, (double)factor);
+	AUTO(pgs_buf_fini) struct pgs_buf faster = { 0 };
+	if (rate_hz)
+		pgs_putf(&faster, "again with -F %" PRIu64 ", or ", rate_hz);
+	pgs_say(ctx, PGS_WARNING,
+		"too few samples to build with, since the default rate suits long runs; record %s"
+		"%" PRIu64 " times as long",
+		pgs_buf_text(&faster), factor);
+}
+
+/* Only from its own path: a hint is not worth a download. NULL if it is not there. */
+static struct pgs_binary *open_program(const struct pgs_context *ctx,
+				       const struct pgs_profile *profile)
+{
+	const struct pgs_context quiet = { .binaries = ctx->binaries };
+	const struct pgs_module *module = NULL;
+	AUTO(pgs_binary_freep) struct pgs_binary *binary = NULL;
+	struct stat status;
+	AUTO(pgs_err_freep) struct pgs_err *err = pgs_export_native(&quiet, profile, &module);
+	if (err || stat(module->path, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	err = pgs_binary_open(module->path, &binary);
+	return !err && pgs_binary_matches(binary, module) ? TAKE(binary) : NULL;
+}
+
 void say_next_step(const struct pgs_context *ctx, const struct pgs_profile *profile,
 		   const char *path)
 {
 	if (strcmp(path, "-") == 0)
 		return;
-	AUTO(pgs_buf_fini) struct pgs_buf input = { 0 }, output = { 0 }, renamed = { 0 };
-	bool is_dotnet = false;
-	pgs_vec_each(module, &profile->modules)
-		is_dotnet |= (*module)->space == PGS_SPACE_IL;
-	const char *here = *path == '-' ? "./" : "";
-	pgs_putf(&renamed, "%s%s", here, path);
-	pgs_put_shell_word(&input, pgs_buf_text(&renamed));
-	renamed.size -= pgs_ends_with(pgs_buf_text(&renamed), ".pgs") ? strlen(".pgs") : 0;
-	pgs_put_text(&renamed, is_dotnet ? ".txt" : ".prof");
-	pgs_put_shell_word(&output, pgs_buf_text(&renamed));
-	pgs_say(ctx, PGS_NOTE, "wrote %s; next: pgoscope convert --to %s -o %s %s", path,
-		is_dotnet ? "dotnet" : "llvm", pgs_buf_text(&output), pgs_buf_text(&input));
+	AUTO(pgs_binary_freep) struct pgs_binary *program = open_program(ctx, profile);
+	AUTO(cli_conversion_fini)
+	struct cli_conversion conversion = cli_conversion_for(profile, path, program);
+	pgs_say(ctx, PGS_NOTE, "wrote %s; next: %s", path, pgs_buf_text(&conversion.command));
 }

@@ -12,6 +12,9 @@ static inline bool is_counted_layer(enum pgs_layer layer)
 
 void say_recording_summary(const struct pgs_context *ctx, const struct pgs_profile *profile,
 			   enum pgs_layer layer);
+/* For a recording at the default rate. */
+void warn_if_thin(const struct pgs_context *ctx, const struct pgs_profile *profile,
+		  enum pgs_layer layer);
 /* `path` is where the profile went. */
 void say_next_step(const struct pgs_context *ctx, const struct pgs_profile *profile,
 		   const char *path);

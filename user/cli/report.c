@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/named_binaries.h"
 #include "cli/terminal.h"
 #include "report/page.h"
 
@@ -65,7 +66,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		if (!request->path_count)
 			cli_usage_error(state, "no input was given");
 		if (!request->output)
-			cli_usage_error(state, "say where to write the page, with -o FILE");
+			cli_usage_error(state, "name the output with -o");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -114,6 +115,7 @@ static struct pgs_err *put_profiles(const struct pgs_context *ctx, struct reques
 		shows[i] = (struct show){ .ctx = ctx, .layers = PGS_ALL_LAYERS };
 		TRY(cli_load_input(ctx, request->paths[i], &shows[i].profile));
 	}
+	TRY(cli_check_named_binaries(ctx, shows[0].profile, shows[1].profile));
 	if (request->path_count == PGS_SIDE_NR) {
 		AUTO(pgs_comparison_freep) struct pgs_comparison *comparison = NULL;
 		TRY(pgs_wrapf(pgs_compare(ctx, shows[0].profile, shows[1].profile, &comparison),
@@ -166,7 +168,9 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 					  .entry_size = sizeof(uint64_t) },
 			    .top = DEFAULT_TOP },
 	};
-	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE | CLI_LOWERS, argc, argv,
+		  &request);
+	cli_look_beside(ctx, request.paths[0]);
 	struct pgs_err *err = write_report(ctx, &request);
 	for (size_t i = 0; i < request.path_count; i++)
 		show_fini(&request.shows[i]);

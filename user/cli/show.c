@@ -1,9 +1,9 @@
 /* pgoscope show: prints a profile. */
 #include "cli/show.h"
 
-#include "binary/binaries.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/named_binaries.h"
 #include "cli/terminal.h"
 
 #define DEFAULT_TOP 10
@@ -61,9 +61,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_ARG:
 		if (request->input)
-			cli_usage_error(
-				state,
-				"show takes one input; add several up with 'pgoscope merge'");
+			cli_usage_error(state, "give one input; 'pgoscope merge' joins several");
 		request->input = arg;
 		return 0;
 	case ARGP_KEY_NO_ARGS:
@@ -71,33 +69,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
-}
-
-static struct pgs_err *check_named_binaries(const struct show *show, const char *input)
-{
-	struct pgs_binary *named;
-	for (size_t i = 0; (named = pgs_binaries_named(show->ctx->binaries, i)); i++) {
-		const struct pgs_module *sampled = NULL;
-		bool used = false;
-		pgs_vec_each(part, &show->parts) {
-			struct pgs_binary *binary = part->native ? part->native->binary : NULL;
-			if (part->native &&
-			    (!sampled || part->module->executable > sampled->executable))
-				sampled = part->module;
-			used |= pgs_binary_matches(named, part->module) ||
-				(binary && pgs_binary_debug_file(binary) == named);
-		}
-		if (sampled && !used)
-			return pgs_hintf(
-				pgs_errf(
-					PGS_EMISMATCH,
-					"%s is not a binary sampled in %s (its build ID is %s, and that of %s is %s)",
-					pgs_binary_path(named), input, pgs_binary_build_id(named),
-					sampled->name,
-					*sampled->build_id ? sampled->build_id : "unknown"),
-				"pass the build that was running with --binary, or record again");
-	}
-	return NULL;
 }
 
 static struct pgs_err *check_selection(const struct show *show, const char *input)
@@ -122,8 +93,9 @@ static struct pgs_err *print_profile(struct request *request)
 {
 	struct show *show = &request->show;
 	TRY(cli_load_input(show->ctx, request->input, &show->profile));
+	TRY(pgs_wrapf(cli_check_named_binaries(show->ctx, show->profile, NULL), "%s",
+		      request->input));
 	TRY(show_gather(show));
-	TRY(check_named_binaries(show, request->input));
 	if (request->form == KEY_SCHEMA)
 		return show_schema(show);
 	TRY(check_selection(show, request->input));
