@@ -40,10 +40,9 @@ def devirtualised(profile):
     return re.findall(r"PGO devirtualizing interface call shape\.Area to (\S+)", remarks)
 
 
-@pytest.mark.parametrize("flags", [[], ["-buildmode=pie", "-ldflags=-s -w"]],
-                         ids=["plain", "stripped-pie"])
-def test_a_recording_makes_go_devirtualise(record, tmp_path, flags):
-    profile, messages = convert(tmp_path, record(build(tmp_path, *flags), ROUNDS))
+def test_a_recording_of_a_stripped_program_makes_go_devirtualise(record, tmp_path):
+    binary = build(tmp_path, "-buildmode=pie", "-ldflags=-s -w")
+    profile, messages = convert(tmp_path, record(binary, ROUNDS))
     assert f"go build -pgo={profile}" in messages
     edges = edges_of(profile)
     circles, squares = edges["measure", 1, "Circle.Area"], edges["measure", 1, "(*Square).Area"]

@@ -96,12 +96,11 @@ def test_the_symbol_list_makes_unsampled_functions_cold(tmp_path):
         assert ('"function_entry_count", i64 0}' in code) == cold
 
 
-@pytest.mark.parametrize("to", ["llvm", "llvm-extbinary"])
-def test_rustc_acts_on_it(tmp_path, to):
+def test_rustc_acts_on_the_binary_form(tmp_path):
     (tmp_path / "pick.rs").write_text(
         "#[no_mangle]\npub fn pick(f: fn() -> u32) -> u32 {\n    f() + 1\n}\n"
         "#[no_mangle]\npub fn seven() -> u32 {\n    7\n}\n")
-    profile = convert(tmp_path, "pick:9000:900\n 1: 900 seven:900\n", to)
+    profile = convert(tmp_path, "pick:9000:900\n 1: 900 seven:900\n", "llvm-extbinary")
     done = run(tool("rustc"), "-O", "-Cdebuginfo=1", "--crate-type=lib", "--emit=llvm-ir=-",
                "-Cremark=pgo-icall-prom", f"-Zprofile-sample-use={profile}", "pick.rs",
                cwd=tmp_path, env={**os.environ, "RUSTC_BOOTSTRAP": "1"})

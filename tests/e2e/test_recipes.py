@@ -1,0 +1,93 @@
+"""The manual's recipes. Each is taken from its page, and run on a program in fixtures/recipes."""
+
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+
+import test_dotnet_runtime
+from support import FIXTURES, PGOSCOPE, ROOT, clang, run, tool
+from test_dotnet_assemblies import compile_program
+
+
+def recipes(page):
+    """The page's blocks of commands that record a command and convert its profile."""
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    return [block for block in blocks if "pgoscope record" in block and "pgoscope convert" in block]
+
+
+@pytest.fixture
+def follow(tmp_path):
+    """Runs a page's one recipe that uses `tools`, in a clean folder, and gives all that it printed.
+
+    `tools` has the command that stands for each name. Its options only make it say what it did.
+    Both the first build and the command `rebuilt` must print the program's result.
+    """
+    def follow_recipe(page, program, rebuilt, tools, **environment):
+        (recipe,) = [block for block in recipes(page) if all(name in block for name in tools)]
+        folder, commands = tmp_path / "app", tmp_path / "app" / "build"
+        shutil.copytree(FIXTURES / "recipes" / program, folder, dirs_exist_ok=True)
+        commands.mkdir()
+        # The test runs as whoever started it, so an ordinary user records in ptrace mode.
+        for name, words in {"pgoscope": [PGOSCOPE.resolve()], "sudo": ["env"], **tools}.items():
+            (commands / name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+            (commands / name).chmod(0o755)
+        said = run("sh", "-ec", f"exec 2>&1\n{recipe}{rebuilt}", cwd=folder, timeout=600,
+                   status=None,
+                   env={**os.environ, "PATH": f"{commands}:{os.environ['PATH']}", **environment})
+        assert said.returncode == 0, said.stdout
+        before, after = re.findall(r"^result \d+$", said.stdout, re.M)
+        assert before == after
+        return said.stdout
+    return follow_recipe
+
+
+def suggested_format(said):
+    return re.search(r"next: pgoscope convert --to (\S+)", said)[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/llvm.md"])
+def test_clang(follow, page):
+    said = follow(page, "c", "./app", {"clang": [clang(), "-Rpass=pgo-icall-prom"]})
+    assert "Promote indirect call to common" in said and suggested_format(said) == "llvm"
+
+
+def test_gcc(follow):
+    said = follow("docs/gcc.md", "c", "./app", {"gcc": [tool("gcc"), "-fopt-info-optimized"]})
+    assert re.search(r"Indirect call -> direct call .* => common", said)
+    assert suggested_format(said) == "gcc"
+
+
+def test_rust(follow, tmp_path):
+    said = follow("docs/llvm.md", "rust", "target/release/app", {"cargo": [tool("cargo")]},
+                  CARGO_NET_OFFLINE="true")
+    binary = tmp_path / "app" / "target" / "release" / "app"
+    step = re.search(r"\S*3app4step\S*", run(tool("nm"), binary).stdout)[0]
+    code = run(tool("objdump"), f"--disassemble={step}", binary).stdout
+    assert "3app6common" in code and suggested_format(said) == "llvm"
+
+
+def test_bolt(follow):
+    said = follow("docs/bolt.md", "c", "./app.bolt",
+                  {"clang": [clang()], "llvm-bolt": [tool("llvm-bolt-19", "llvm-bolt")]})
+    assert re.search(r": taken branches \(-\d", said) and "invalid (possibly stale)" not in said
+
+
+def test_go(follow):
+    said = follow("docs/go.md", "go", "./app", {"go": [tool("go", environment="go")]},
+                  GOFLAGS="-buildvcs=false -gcflags=-m", CGO_ENABLED="0", GOPROXY="off",
+                  GOTOOLCHAIN="local")
+    assert "PGO devirtualizing interface call operation.Apply to (*Common).Apply" in said
+    assert suggested_format(said) == "pprof"
+
+
+def test_dotnet(bpf, follow, tmp_path):
+    (tmp_path / "app").mkdir()
+    compile_program("App", tmp_path / "app", FIXTURES / "recipes" / "dotnet")
+    said = follow("docs/dotnet.md", "dotnet", "", {"dotnet": [test_dotnet_runtime.ROOT / "dotnet"]},
+                  DOTNET_JitDisasm="App:Step", DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
+    # The last listing is from the run with the profile, in which the runtime counts nothing itself.
+    last = said.split("wrote app.txt")[1].rsplit("; Assembly listing", 1)[1]
+    assert re.search(r"xor +e\w+, 0x1092", last) and suggested_format(said) == "dotnet"
