@@ -22,8 +22,8 @@ def test_the_agent_knows_their_options():
     unit = re.search(r"^ExecStart=\S+ (.*)", UNIT.read_text().replace("\\\n", ""), re.MULTILINE)[1]
     pod = re.findall(r"^ +- (--.*)", DAEMONSET.read_text(), re.MULTILINE)
     for words in shlex.split(unit), ["agent", *pod]:
-        said = pgoscope(*words, "--dir", "/nowhere/x", status=2).stderr
-        assert "cannot use the directory /nowhere/x" in said
+        said = pgoscope(*words, "--dir", "/dev/null/x", status=2).stderr
+        assert "cannot use the directory /dev/null/x" in said
 
 
 def test_a_kubernetes_api_server_accepts_the_daemonset(tmp_path):
