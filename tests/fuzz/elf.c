@@ -9,9 +9,6 @@
 #include "binary/toolchain.h"
 #include "binary/types.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #define MAX_FUNCTIONS 64
 #define PLACES_PER_FUNCTION 8
 #define MAX_DATA_BYTES 2048
@@ -61,12 +58,10 @@ static void read_types(struct pgs_binary *binary)
 
 void fuzz_elf(struct pgs_cursor data)
 {
-	int fd = memfd_create("elf", MFD_CLOEXEC);
-	fuzz_require(write(fd, data.data, data.size) == (ssize_t)data.size, "there is memory");
 	AUTO(pgs_binary_freep) struct pgs_binary *binary = NULL;
 	const struct pgs_symbol *functions;
 	size_t n;
-	if (!fuzz_ok(pgs_binary_from_fd(fd, "input", &binary)) ||
+	if (!fuzz_ok(pgs_binary_from_fd(fuzz_file(data), "input", &binary)) ||
 	    !fuzz_ok(pgs_binary_functions(binary, &functions, &n)))
 		return;
 	AUTO(pgs_pool_fini) struct pgs_pool names = { 0 };

@@ -22,6 +22,8 @@ bool fuzz_ok(struct pgs_err *err);
 void fuzz_must(struct pgs_err *err);
 void fuzz_require(bool holds, const char *promise);
 struct pgs_input *fuzz_input(struct pgs_cursor data);
+/* A descriptor, which the caller closes. */
+int fuzz_file(struct pgs_cursor data);
 /* Merges a profile, checks it, writes it in every format, and reads that back. */
 void fuzz_use_profile(const struct pgs_context *ctx, struct pgs_profile *profile);
 
@@ -31,6 +33,9 @@ void fuzz_perf_map(struct pgs_cursor data);
 void fuzz_jitdump(struct pgs_cursor data);
 void fuzz_element_stream(struct pgs_cursor data);
 void fuzz_assembly(struct pgs_cursor data);
+void fuzz_dotnet_process(struct pgs_cursor data);
+void fuzz_il_map(struct pgs_cursor data);
+void fuzz_source(struct pgs_cursor data);
 void fuzz_elf(struct pgs_cursor data);
 void fuzz_x86_64(struct pgs_cursor data);
 void fuzz_arm64(struct pgs_cursor data);

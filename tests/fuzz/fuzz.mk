@@ -1,4 +1,4 @@
-# `make fuzz [FUZZ='TARGET...'] [FUZZ_SECONDS=600]`. docs/limits.md has more.
+# `make fuzz [FUZZ='TARGET...'] [FUZZ_SECONDS=600] [JOBS=N]`. docs/limits.md has more.
 
 FUZZ_CC ?= clang-19
 FUZZ_SECONDS ?= 600
@@ -7,13 +7,20 @@ FUZZ_OBJECTS := $(call objects_of,$(filter-out %/main.c,$(call sources_in,tests/
 
 .PHONY: fuzz fuzzer
 
-$(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/main.o $(FUZZ_OBJECTS) $(BUILD)/libpgoscope.a
-	$(LINK) -fsanitize=fuzzer -Wl,--wrap=open -o $@ $^ $(LIBRARY_LIBS) $(LDLIBS)
+# The part of the collector that reads a .NET process. It needs no BPF.
+$(BUILD)/libfuzzed.a: $(call objects_of,$(call sources_in,user/collect/dotnet) \
+		user/collect/jit/target.c user/collect/procfs.c)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/main.o $(FUZZ_OBJECTS) $(BUILD)/libfuzzed.a \
+		$(BUILD)/libpgoscope.a
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=open,--wrap=process_vm_readv -o $@ $^ $(LIBRARY_LIBS) \
+		$(LDLIBS)
 
 $(BUILD)/tests/test_fuzz_inputs: $(BUILD)/obj/tests/unit/test_fuzz_inputs.o $(FUZZ_OBJECTS) \
-		$(BUILD)/libpgoscope.a
+		$(BUILD)/libfuzzed.a $(BUILD)/libpgoscope.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcmocka $(LIBRARY_LIBS) $(LDLIBS)
+	$(LINK) -Wl,--wrap=process_vm_readv -o $@ $^ -lcmocka $(LIBRARY_LIBS) $(LDLIBS)
 
 fuzzer:
 	@$(MAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' SKELETONS= CFLAGS='-O1 -gline-tables-only' \
@@ -25,4 +32,4 @@ fuzz:
 	@echo 'Building pgoscope and the fuzzer'
 	@$(MAKE) $(IN_PARALLEL) all fuzzer
 	@$(RUN_PYTHON) -m fuzz.seeds $(FUZZ_DIR)
-	@$(RUN_PYTHON) -m fuzz.run $(BUILD)/fuzz/fuzzer $(FUZZ_DIR) $(FUZZ_SECONDS) $(FUZZ)
+	@$(RUN_PYTHON) -m fuzz.run $(BUILD)/fuzz/fuzzer $(FUZZ_DIR) $(FUZZ_SECONDS) $(JOBS) $(FUZZ)

@@ -2,11 +2,16 @@
 #include "fuzz/fuzz.h"
 
 #include "analysis/check.h"
+#include "base/fd.h"
+#include "formats/coverage/declarations.h"
 #include "formats/pgs/layout.h"
 #include "samples/jit_symbols.h"
 #include "schema/order.h"
 
+#include <stdio.h>
 #include <zlib.h>
+
+#define MAX_SOURCE_LINES 32
 
 /* Mutation cannot keep a length and a checksum right, so they are set afresh. */
 static struct pgs_cursor sealed(struct pgs_cursor data, struct pgs_buf *copy)
@@ -80,6 +85,25 @@ void fuzz_compression(struct pgs_cursor data)
 	char *line;
 	while (in && fuzz_ok(pgs_input_line(in, &line)) && line && pgs_input_offset(in) < 1 << 18)
 		fuzz_require(!strchr(line, '\n'), "a line is one line");
+}
+
+/* A source file, in which functions are sought. Its first line is the symbol of one. */
+void fuzz_source(struct pgs_cursor data)
+{
+	AUTO_CLOSE int fd = fuzz_file(data);
+	AUTO(pgs_input_freep) struct pgs_input *in = fuzz_input(data);
+	char path[32], *symbol = NULL;
+	if (!in || !fuzz_ok(pgs_input_line(in, &symbol)) || !symbol)
+		return;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	const struct pgs_context no_binaries = { 0 };
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = pgs_profile_new();
+	AUTO(pgs_declarations_fini) struct pgs_declarations declarations;
+	fuzz_must(pgs_declarations_init(&declarations, &no_binaries, profile));
+	for (uint64_t line = 0; line < MAX_SOURCE_LINES; line++) {
+		struct pgs_function *function;
+		fuzz_must(pgs_declare(&declarations, symbol, path, line, &function));
+	}
 }
 
 static void locate_methods(struct pgs_jit_symbols *jit, struct pgs_cursor data)

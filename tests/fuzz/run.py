@@ -1,10 +1,11 @@
-"""Runs fuzz targets one after another, and says which of them found a fault.
+"""Runs fuzz targets JOBS at a time, and says which of them found a fault.
 
-Usage: run.py FUZZER FOLDER SECONDS [TARGET...]
+Usage: run.py FUZZER FOLDER SECONDS JOBS [TARGET...]
 """
 
 import subprocess
 import sys
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 OPTIONS = ["-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=512",
@@ -29,15 +30,16 @@ def fuzz(fuzzer, folder, target, seconds):
 def main():
     fuzzer, folder, seconds = Path(sys.argv[1]).resolve(), Path(sys.argv[2]), int(sys.argv[3])
     known = subprocess.check_output([fuzzer, "--list"], text=True).split()
-    targets = sys.argv[4:] or known
+    targets = sys.argv[5:] or known
     if not set(targets) <= set(known):
         sys.exit(f"FUZZ must name some of: {' '.join(known)}")
     faults = 0
-    for target in targets:
-        print(f"{target}: ", end="", flush=True)
-        log = fuzz(fuzzer, folder, target, seconds)
-        print(f"FAULT, see {log}" if log else f"nothing found in {seconds} s")
-        faults += bool(log)
+    with ThreadPool(int(sys.argv[4])) as pool:
+        for target, log in pool.imap_unordered(
+                lambda target: (target, fuzz(fuzzer, folder, target, seconds)), set(targets)):
+            print(f"{target}:", f"FAULT, see {log}" if log else f"nothing found in {seconds} s",
+                  flush=True)
+            faults += bool(log)
     sys.exit(int(faults > 0))
 
 

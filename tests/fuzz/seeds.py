@@ -7,13 +7,16 @@ import gzip
 import os
 import re
 import shutil
+import struct
 import sys
 import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-from e2e import perf_file
-from e2e.support import FIXTURES, PROFILING_FLAGS, ROOT, pgoscope, run, show
+sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+import perf_file  # noqa: E402
+import test_perf_spe  # noqa: E402
+from support import FIXTURES, PROFILING_FLAGS, ROOT, pgoscope, run, show  # noqa: E402
 
 STEP, ASSEMBLY = "programs/step", "programs/Corners.dll"
 WITH_PROGRAMS = ["--binary", STEP, "--assembly", ASSEMBLY]
@@ -44,6 +47,39 @@ def dotnet():
         seed("element-stream", str(form), bytes([form, 7, 2, 0x82, 4, 2, 6, 0, 0]))
 
 
+def dotnet_process():
+    """Events as tests/fuzz/runtime.c frames them, and a class as the runtime lays it out."""
+    plain = struct.pack("<H4I", 2, 0, 5, 3, 9)
+    rich = struct.pack("<II" + "Q3I" * 2 + "3IB" * 2, 2, 2, 200, 0, 1, 0, 208, 4, 0, 0,
+                       0, 0, 3, 0, 1, 1, 9, 0)
+    seed("il-map", "plain", b"\0" + plain)
+    seed("il-map", "rich", b"\1" + rich)
+    names = "A\0B\0void ()\0".encode("utf-16-le")
+    events = [(1, 143, struct.pack("<3Q3I", 200, 1, 0x1000, 32, 0x6000001, 10) + names + bytes(10)),
+              (1, 190, struct.pack("<QQB", 200, 0, 0) + plain),
+              (3, 189, struct.pack("<H3Q2I", 0, 200, 0, 0, 1 << 31, len(rich)) + rich),
+              (1, 152, struct.pack("<QQII", 1, 2, 0, 0) + names + bytes(64))]
+    seed("dotnet-process", "events", b"".join(
+        bytes([provider, number, 2, len(payload)]) + payload
+        for provider, number, payload in events))
+    # A generic class at 8, which is its own parent, interface and argument. All else points to it.
+    table = struct.pack("<3I2H6Q", 0x10, 24, 0x200, 0, 1, 8, 1, 0, 96, 88, 96)
+    seed("dotnet-process", "class", bytes(8) + table + struct.pack("<12x2HQ", 1, 1, 96)
+         + struct.pack("<Q", 8) * 32)
+
+
+def sources():
+    for symbol, source in ("step", "step.c"), ("_ZNK6Circle4areaEv", "shapes.cpp"):
+        seed("source", source, f"{symbol}\n{(FIXTURES / 'import' / source).read_text()[:1500]}")
+
+
+def arm_traces():
+    w, base = test_perf_spe.Writer(), test_perf_spe.BASE
+    packets = b"".join(test_perf_spe.branch(base + 8 * i, base, i, i % 2) for i in range(3))
+    w.save(Path(), w.library("app"), w.switch_to(1, 1000), w.round(), w.trace(packets))
+    shutil.move("perf.data", seed("perf", "spe"))
+
+
 def callgrind():
     run("gcc", "-O2", "-g", "-Wl,--emit-relocs", "programs/step.c", "-o", STEP)
     run("valgrind", "--tool=callgrind", "--dump-instr=yes", "--collect-jumps=yes",
@@ -64,6 +100,8 @@ def branch_stacks():
         records = [w.comm("step"), w.mmap(STEP, RUN_BASE, 0x4000), w.fork(2, 1, 1),
                    w.sample(taken[0][1], branches=taken), w.round()]
         w.write(seed("perf", f"stacks{ord(order)}"), records, {STEP: module["build_id"]})
+        packed = run("zstd", input=b"".join(records), text=False).stdout
+        w.write(seed("perf", f"packed{ord(order)}"), [w.record(81, packed)])
         w = perf_file.Writer(perf_file.Event("cycles", layout), perf_file.Event("faults", layout),
                              order=order)
         w.write_pipe(seed("perf", f"pipe{ord(order)}"), [w.mmap(STEP, RUN_BASE, 0x4000)] + [
@@ -123,6 +161,7 @@ def binaries():
     run("strip", seed("elf", "symbols"), "-o", seed("elf", "stripped"))
     run("gcc", "-O2", "-g", *shared, lines, "-o", seed("dwarf", "gcc"))
     run("clang-19", *PROFILING_FLAGS, "-gdwarf-4", *shared, lines, "-o", seed("dwarf", "clang"))
+    run("objcopy", "--compress-debug-sections=zstd", seed("dwarf", "gcc"), seed("dwarf", "zstd"))
     run("g++", "-Os", *shared, shapes, "-o", seed("rtti", "symbols"))
     run("g++", "-Os", "-s", "-fvisibility=hidden", *shared, shapes, "-o", seed("rtti", "stripped"))
     for target, name in ("go-table", "go_table"), ("rtti", "rust_vtable"):
@@ -159,7 +198,8 @@ def main():
     os.environ["PGOSCOPE_CACHE_DIR"] = str(Path("cache").resolve())
     os.environ.pop("DEBUGINFOD_URLS", None)
     shutil.copy(FIXTURES / "import" / "step.c", "programs")
-    for make in dotnet, callgrind, branch_stacks, instrumented, conversions, binaries, machine_code:
+    for make in (dotnet, dotnet_process, sources, arm_traces, callgrind, branch_stacks,
+                 instrumented, conversions, binaries, machine_code):
         make()
 
 

@@ -4,6 +4,8 @@
 #include "binary/binaries.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static const struct fuzz_target targets[] = {
 	{ "compression", fuzz_compression },
@@ -11,6 +13,9 @@ static const struct fuzz_target targets[] = {
 	{ "jitdump", fuzz_jitdump },
 	{ "element-stream", fuzz_element_stream },
 	{ "assembly", fuzz_assembly },
+	{ "dotnet-process", fuzz_dotnet_process },
+	{ "il-map", fuzz_il_map },
+	{ "source", fuzz_source },
 	/* These differ in their seeds, which lead to different parsers. */
 	{ "elf", fuzz_elf },
 	{ "rtti", fuzz_elf },
@@ -83,6 +88,13 @@ void fuzz_require(bool holds, const char *promise)
 		return;
 	fprintf(stderr, "broken promise: %s\n", promise);
 	abort();
+}
+
+int fuzz_file(struct pgs_cursor data)
+{
+	int fd = memfd_create("input", MFD_CLOEXEC);
+	fuzz_require(write(fd, data.data, data.size) == (ssize_t)data.size, "there is memory");
+	return fd;
 }
 
 struct pgs_input *fuzz_input(struct pgs_cursor data)
