@@ -8,6 +8,7 @@ struct agent_options {
 	const char *directory;
 	const char *metrics; /* may be NULL, like `upload` */
 	char **upload;
+	bool names_processes; /* with -p */
 	uint64_t interval_s, upload_timeout_s;
 	struct store_limits limits;
 };

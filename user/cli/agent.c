@@ -186,6 +186,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 				       .period_s = HOUR } },
 	};
 	cli_parse(ctx, &argp, CLI_STOP_AT_ARGUMENT, argc, argv, &request);
+	request.agent.names_processes = request.targets.pids.n;
 	int status = cli_status(serve(ctx, &request));
 	pgs_vec_fini(&request.targets.pids);
 	return status;
