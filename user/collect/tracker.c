@@ -3,6 +3,7 @@
 #include "collect/clock.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 /* Past this many threads times CPUs, it is cheaper to hear of every process on the machine. */
 #define MAX_THREAD_EVENTS 8192
@@ -154,13 +155,21 @@ struct pgs_err *tracker_refresh(struct tracker *tracker, uint32_t pid)
 	return only_if_fatal(scan_process(tracker, pid));
 }
 
+/* Half of the descriptors are left for clocks and binaries. */
+static size_t most_thread_events(void)
+{
+	struct rlimit files;
+	return getrlimit(RLIMIT_NOFILE, &files) ? MAX_THREAD_EVENTS :
+						  PGS_MIN(files.rlim_cur / 2, MAX_THREAD_EVENTS);
+}
+
 static struct pgs_err *watch_chosen(struct tracker *tracker, uint32_t pid)
 {
 	if (!tracker->watch || tracker->scope == SCOPE_FILTERED)
 		return NULL;
 	AUTO_VEC id_list tids = { 0 };
 	TRY(procfs_threads(pid, &tids));
-	if ((tracker->ticker.threads.n + tids.n) * (size_t)cpus_possible() > MAX_THREAD_EVENTS) {
+	if ((tracker->ticker.threads.n + tids.n) * (size_t)cpus_possible() > most_thread_events()) {
 		cpus_changed(&tracker->cpus);
 		AUTO(pgs_err_freep) struct pgs_err *refused = watch_cpus(tracker->watch, -1);
 		if (!refused) {
