@@ -1,4 +1,5 @@
-# `make` builds build/pgoscope and installs nothing. docs/development.md has the other targets.
+# `make` builds build/pgoscope and installs nothing. docs/install.md and docs/development.md
+# have the other targets.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -20,7 +21,8 @@ endif
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iconvert -Iuser -Itests -I. -isystem $(BUILD)/gen
 LIBRARY_LIBS := -lZydis -ldw -lelf -ljson-c -lzstd -lz -liberty -lm -pthread
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MD -MP
+# The program and the shared object are made of the same objects.
+COMPILE = $(CC) $(LANGUAGE) -fPIC -fno-semantic-interposition $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 # Targets that install go on in a new make, which sees the tools that have just arrived.
 IN_PARALLEL = -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
@@ -28,7 +30,9 @@ IN_PARALLEL = -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY_SOURCES := $(call sources_in,convert)
-USER_SOURCES := $(filter-out %_$(OTHER_ARCH).c,$(call sources_in,user))
+PUBLIC_SOURCES := $(call sources_in,user/library)
+DESCRIBE_SOURCES := $(call sources_in,user/install)
+USER_SOURCES := $(filter-out %_$(OTHER_ARCH).c $(PUBLIC_SOURCES) $(DESCRIBE_SOURCES),$(call sources_in,user))
 BPF_SOURCES := $(call sources_in,bpf)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(BPF_SOURCES))
 TABLES := $(BUILD)/gen/formats.inc $(BUILD)/gen/commands.inc
@@ -81,6 +85,7 @@ clean:
 	rm -rf $(BUILD)
 
 include user/report/report.mk
+include user/install/install.mk
 include tests/tests.mk
 include .ci/lint.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/gen -name '*.d' 2>/dev/null)

@@ -5,12 +5,13 @@ CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
 # Workloads and other fixtures keep their layout, since profiles refer to their lines.
-FORMATTED = $(shell find $(wildcard bpf convert user tests fixtures/demo) \
+FORMATTED = $(shell find $(wildcard bpf convert user tests fixtures/demo docs) \
 	-name workloads -prune -o \( -name '*.[ch]' -o -name '*.cpp' \) -print)
 SCRIPTS = $(shell grep -rlIE '^.!.*[/ ](ba)?sh$$' --exclude='*.md' --exclude='*.py' \
 	$(wildcard .ci user tests fixtures docs))
 TYPED_PYTHON = $(shell find $(wildcard .ci bpf convert user fixtures docs) -name '*.py')
-HOST_SOURCES := $(LIBRARY_SOURCES) $(USER_SOURCES) $(call sources_in,tests)
+HOST_SOURCES := $(LIBRARY_SOURCES) $(USER_SOURCES) $(PUBLIC_SOURCES) $(DESCRIBE_SOURCES) \
+	$(call sources_in,tests)
 LINTERS := lint-format lint-layers lint-shell lint-python lint-c
 
 .PHONY: format lint $(LINTERS)

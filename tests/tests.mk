@@ -4,10 +4,11 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 SUPPORT_SOURCES := $(filter-out $(UNIT_SOURCES),$(call sources_in,tests/unit))
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: test unit-programs sanitized-programs demo bench
+.PHONY: test test-fresh-root unit-programs sanitized-programs demo bench
 
-# All of user/ but main, and the tests' own support code.
-$(BUILD)/libtesting.a: $(call objects_of,$(SUPPORT_SOURCES) $(filter-out %/main.c,$(USER_SOURCES)))
+# The program but for main, the public library, and the tests' own support code.
+$(BUILD)/libtesting.a: $(call objects_of,$(SUPPORT_SOURCES) $(PUBLIC_SOURCES) \
+		$(filter-out %/main.c,$(USER_SOURCES)))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libtesting.a $(BUILD)/libpgoscope.a
@@ -34,6 +35,11 @@ demo:
 	@echo 'Building pgoscope'
 	@$(MAKE) $(IN_PARALLEL) all
 	@$(RUN_PYTHON) tests/demo.py $(BUILD)/demo
+
+# The README's commands, in a new minimal Debian. It is slow, and needs root.
+test-fresh-root:
+	@.ci/install fresh-root
+	@tests/fresh-root $(BUILD)/fresh-root demo test
 
 PGOSCOPE_BENCH_CACHE ?= $(BUILD)/bench
 

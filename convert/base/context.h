@@ -28,6 +28,7 @@ struct pgs_context {
 	/* Runs one of a compiler's own tools, with no shell, and collects its standard output. */
 	struct pgs_err *(*run_tool)(const struct pgs_context *ctx, const char *const argv[],
 				    struct pgs_buf *output);
+	void *data; /* for the callbacks, which may be given a copy of the context */
 	struct pgs_binaries *binaries; /* see binary/binaries.h */
 	PGS_VEC(struct pgs_setting) settings;
 	const char *output_path; /* while a format writes; otherwise NULL */

@@ -8,6 +8,8 @@
 /* Whether the text is whole bytes in lower-case hex, and so safe inside a path or a URL. */
 bool pgs_is_hex_build_id(const char *id);
 
+/* Where the environment says that the cache is, or NULL. The caller frees it. */
+char *pgs_cache_directory(void);
 /* The path of the copy, which now counts as used; or NULL. The caller frees it. */
 char *pgs_cache_find(const char *cache_dir, const char *id);
 /* Copies the file behind fd, whole or not at all. */

@@ -1,0 +1,135 @@
+/* The public header's figures, of compare and of check. Their names are those of --json. */
+#include "analysis/check.h"
+#include "analysis/compare.h"
+#include "library/objects.h"
+
+#include <string.h>
+
+struct figure {
+	const char *name;
+	double value;
+};
+
+struct pgoscope_figures {
+	PGS_VEC(struct figure) list;
+	struct pgs_pool pool;
+};
+
+void pgoscope_figures_free(struct pgoscope_figures *figures)
+{
+	if (!figures)
+		return;
+	pgs_vec_fini(&figures->list);
+	pgs_pool_fini(&figures->pool);
+	free(figures);
+}
+DEFINE_CLEANUP(struct pgoscope_figures, pgoscope_figures_free)
+
+static struct pgs_err *add(struct pgoscope_figures *figures, const char *name, double value)
+{
+	TRY_ALLOC(name && pgs_vec_push(&figures->list, (struct figure){ name, value }));
+	return NULL;
+}
+
+static struct pgs_err *compare(struct pgoscope_profile *a, struct pgoscope_profile *b,
+			       struct pgoscope_figures **out)
+{
+	AUTO(pgs_comparison_freep) struct pgs_comparison *result = NULL;
+	TRY(pgs_compare(&a->context->inner, sorted_profile(a), sorted_profile(b), &result));
+	AUTO(pgoscope_figures_freep) struct pgoscope_figures *figures = calloc(1, sizeof(*figures));
+	TRY_ALLOC(figures);
+	const struct pgs_agreement *agreement = &result->agreement;
+	for (enum pgs_measure measure = 0; measure < PGS_MEASURE_NR; measure++) {
+		if (agreement->known[measure])
+			TRY(add(figures, pgs_measure_key(measure), agreement->percent[measure]));
+	}
+	*out = TAKE(figures);
+	return NULL;
+}
+
+struct pgoscope_error *pgoscope_compare(struct pgoscope_profile *a, struct pgoscope_profile *b,
+					struct pgoscope_figures **out)
+{
+	return public_error(compare(a, b, out));
+}
+
+/* A .NET profile has a result for each assembly. Counts add, and of the rest the worst stands. */
+static struct pgs_err *add_layer(struct pgoscope_figures *figures, const pgs_checks *checks,
+				 enum pgs_layer layer)
+{
+	struct pgs_check sum = { .passed = true, .sufficiency = { .enough = true, .overlap = 1 } };
+	struct pgs_sufficiency *all = &sum.sufficiency;
+	size_t functions = 0;
+	pgs_vec_each(check, checks) {
+		if (check->layer != layer)
+			continue;
+		sum.module = check->module;
+		sum.passed &= check->passed;
+		functions += check->functions.n;
+		sum.consistent_before += check->consistent_before;
+		sum.consistent_after += check->consistent_after;
+		all->enough &= check->sufficiency.enough;
+		all->samples = pgs_sat_add(all->samples, check->sufficiency.samples);
+		all->overlap = PGS_MIN(all->overlap, check->sufficiency.overlap);
+		all->factor = PGS_MAX(all->factor, check->sufficiency.factor);
+	}
+	const struct figure list[] = {
+		{ "passed", sum.passed },
+		{ "checked", (double)functions },
+		{ "consistent_before", (double)sum.consistent_before },
+		{ "consistent_after", (double)sum.consistent_after },
+		{ "enough", all->enough },
+		{ "samples", (double)all->samples },
+		{ "expected_overlap", all->overlap },
+		{ "factor", all->factor },
+	};
+	for (size_t i = 0; sum.module && i < ARRAY_SIZE(list); i++) {
+		const char *name =
+			pgs_internf(&figures->pool, "%s.%s", pgs_layer_name(layer), list[i].name);
+		TRY(add(figures, name, list[i].value));
+	}
+	return NULL;
+}
+
+static struct pgs_err *check(struct pgoscope_profile *profile, struct pgoscope_figures **out)
+{
+	const struct pgs_context *ctx = &profile->context->inner;
+	uint64_t percent = 0;
+	TRY(pgs_setting_u64(ctx, "tolerance", 0, 99, &percent));
+	double tolerance =
+		pgs_setting(ctx, "tolerance") ? (double)percent / 100 : PGS_CHECK_TOLERANCE;
+	AUTO(pgs_checks_fini) pgs_checks checks = { 0 };
+	TRY(pgs_check_profile(ctx, sorted_profile(profile), tolerance, &checks));
+	AUTO(pgoscope_figures_freep) struct pgoscope_figures *figures = calloc(1, sizeof(*figures));
+	TRY_ALLOC(figures);
+	bool passed = true;
+	pgs_vec_each(result, &checks)
+		passed &= result->passed;
+	TRY(add(figures, "passed", passed));
+	for (enum pgs_layer layer = 0; layer < PGS_LAYER_NR; layer++)
+		TRY(add_layer(figures, &checks, layer));
+	*out = TAKE(figures);
+	return NULL;
+}
+
+struct pgoscope_error *pgoscope_check(struct pgoscope_profile *profile,
+				      struct pgoscope_figures **out)
+{
+	return public_error(check(profile, out));
+}
+
+bool pgoscope_figures_get(const struct pgoscope_figures *figures, const char *name, double *value)
+{
+	pgs_vec_each(figure, &figures->list) {
+		if (strcmp(figure->name, name) == 0) {
+			*value = figure->value;
+			return true;
+		}
+	}
+	return false;
+}
+
+const char *pgoscope_figures_name(const struct pgoscope_figures *figures, size_t index)
+{
+	return index < figures->list.n ? figures->list.at[index].name : NULL;
+}

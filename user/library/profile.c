@@ -1,0 +1,95 @@
+/* The public header's profiles. */
+#include "binary/assembly/assemblies.h"
+#include "cli/inputs.h"
+#include "formats/format.h"
+#include "library/objects.h"
+#include "schema/merge.h"
+#include "schema/order.h"
+
+/* A NULL path gives an empty profile. */
+static struct pgs_err *new_profile(struct pgoscope_context *context, const char *path,
+				   struct pgoscope_profile **out)
+{
+	AUTO(pgs_profile_freep) struct pgs_profile *inner = NULL;
+	if (path)
+		TRY(cli_load_input(&context->inner, path, &inner));
+	else
+		TRY_ALLOC(inner = pgs_profile_new());
+	const char *first_input = pgs_intern(&inner->pool, path);
+	struct pgoscope_profile *profile = first_input ? malloc(sizeof(*profile)) : NULL;
+	TRY_ALLOC(profile);
+	*profile = (struct pgoscope_profile){ context, TAKE(inner), first_input, true };
+	*out = profile;
+	return NULL;
+}
+
+struct pgoscope_error *pgoscope_profile_new(struct pgoscope_context *context,
+					    struct pgoscope_profile **out)
+{
+	return public_error(new_profile(context, NULL, out));
+}
+
+struct pgoscope_error *pgoscope_profile_read(struct pgoscope_context *context, const char *path,
+					     struct pgoscope_profile **out)
+{
+	return public_error(new_profile(context, path, out));
+}
+
+void pgoscope_profile_free(struct pgoscope_profile *profile)
+{
+	if (profile)
+		pgs_profile_free(profile->inner);
+	free(profile);
+}
+
+struct pgs_profile *sorted_profile(struct pgoscope_profile *profile)
+{
+	if (!profile->sorted)
+		pgs_profile_sort(profile->inner);
+	profile->sorted = true;
+	return profile->inner;
+}
+
+static struct pgs_err *merge(struct pgoscope_profile *into, const struct pgoscope_profile *from,
+			     uint64_t weight)
+{
+	if (!weight)
+		return pgs_errf(PGS_EUSAGE, "a weight is a whole number from 1 up, not 0");
+	if (into == from)
+		return pgs_hintf(pgs_errf(PGS_EUSAGE, "a profile cannot be merged into itself"),
+				 "merge it into an empty one, with a weight");
+	if (!*into->first_input) {
+		const char *first_input = pgs_intern(&into->inner->pool, from->first_input);
+		TRY_ALLOC(first_input);
+		into->first_input = first_input;
+	}
+	into->sorted = false;
+	return pgs_profile_merge(into->inner, from->inner,
+				 &(struct pgs_merge_options){ .weight = weight });
+}
+
+struct pgoscope_error *pgoscope_profile_merge(struct pgoscope_profile *into,
+					      const struct pgoscope_profile *from, uint64_t weight)
+{
+	return public_error(merge(into, from, weight));
+}
+
+static struct pgs_err *save(struct pgoscope_profile *profile, const char *name, const char *path)
+{
+	const struct pgs_format *format = pgs_format_named(name);
+	if (!format || !format->write)
+		return pgs_hintf(pgs_errf(PGS_EUSAGE, "cannot write '%s'", name),
+				 "'pgoscope convert --help' lists the formats");
+	struct pgs_context *ctx = &profile->context->inner;
+	struct pgs_setting beside = { PGS_ASSEMBLIES_BESIDE, profile->first_input };
+	TRY_ALLOC(pgs_vec_push(&ctx->settings, beside));
+	struct pgs_err *err = pgs_profile_save(ctx, profile->inner, format, path);
+	ctx->settings.n--;
+	return err;
+}
+
+struct pgoscope_error *pgoscope_profile_write(struct pgoscope_profile *profile, const char *format,
+					      const char *path)
+{
+	return public_error(save(profile, format, path));
+}
