@@ -39,9 +39,18 @@ def write_profile(path, functions, seed):
             out.write(f" {LINES}: {counts[0]} {symbol(dice.randrange(functions))}:{counts[0]}\n")
 
 
+def processor_ms(browser):
+    """Of all Chromium's processes. It says more than the clock does on a busy machine."""
+    session, browser.session = browser.session, {}
+    processes = browser.call("SystemInfo.getProcessInfo")["processInfo"]
+    browser.session = session
+    return 1000 * sum(process["cpuTime"] for process in processes)
+
+
 def time_page(browser, page):
+    before = processor_ms(browser)
     browser.open(page)
-    times = {"Open": browser.value("performance.now()")}
+    times = {"Open": browser.value("performance.now()"), "CPU": processor_ms(browser) - before}
     for name, script in ACTIONS.items():
         times[name] = browser.value(
             f"{{ const start = performance.now(); {script}; return new Promise(done => "
@@ -68,8 +77,9 @@ def main():
         profiles = [Path(name, "a.prof"), Path(name, "b.prof")]
         for seed, path in enumerate(profiles):
             write_profile(path, options.functions, seed)
-        print(f"| Profiles | Write, s | Page, MiB | Open, ms | {', ms | '.join(ACTIONS)}, ms |")
-        print("|--:" * (4 + len(ACTIONS)) + "|")
+        print("| Profiles | Write, s | Page, MiB | Open, ms | Its CPU time, ms | "
+              f"{', ms | '.join(ACTIONS)}, ms |")
+        print("|--:" * (5 + len(ACTIONS)) + "|")
         browser = Browser(Path(name, "chromium"))
         try:
             for count in 1, 2:

@@ -67,7 +67,8 @@ class Browser:
         reply = self.call("Runtime.evaluate", expression=f"{SETTLE}.then(() => {expression})",
                           awaitPromise=True, returnByValue=True)
         assert "exceptionDetails" not in reply, reply
-        assert not self.seen("Runtime.exceptionThrown", "Log.entryAdded")
+        faults = self.seen("Runtime.exceptionThrown", "Log.entryAdded")
+        assert not faults, faults
         return reply["result"].get("value")
 
     def texts(self, selector):

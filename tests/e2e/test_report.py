@@ -1,11 +1,15 @@
 """report, as it looks in a browser."""
 
+import gzip
 import os
+import shlex
+import shutil
 
 import pytest
 
 import test_compare
 from browser import Browser
+from recordings import program
 from support import FIXTURES, pgoscope
 from test_compare import SAMPLES_A, SAMPLES_B, saved
 
@@ -34,7 +38,7 @@ def coverage_of(path, tmp_path, name="f"):
                  f"TN:\nSF:{path}\nFN:1,{name}\nFNDA:7,{name}\nDA:1,7\nDA:2,7\nend_of_record\n")
 
 
-def test_the_verdict_is_that_of_check(browser, report, pair, tmp_path):
+def test_inconsistent_counts_are_ready_once_repaired(browser, report, pair, tmp_path):
     repaired = tmp_path / "repaired"
     pgoscope("check", pair[0], status=1)
     browser.open(report(pair[0]))
@@ -42,6 +46,24 @@ def test_the_verdict_is_that_of_check(browser, report, pair, tmp_path):
     assert "check --repair" in browser.texts("pre")[0]
     pgoscope("check", "--repair", "-o", repaired, pair[0])
     browser.open(report(repaired))
+    assert browser.texts("h1") == ["Ready to build with"]
+    convert, build = browser.texts("pre")
+    assert convert.startswith("pgoscope convert --to gcc") and "-fauto-profile=" in build
+
+
+def test_a_thin_recording_is_told_a_rate(bpf, browser, report, record):
+    browser.open(report(record(program("mix"), 300, options=("-F", "100"))))
+    assert browser.texts("h1") == ["Not ready yet: too few samples"]
+    assert "or the same run with -F " in browser.texts(".even")[0]
+
+
+def test_an_il_profile_is_checked_where_its_assembly_is_found(browser, report, tmp_path):
+    profile = shutil.copy(FIXTURES / "dotnet" / "corners-edge32.nettrace.gz", tmp_path)
+    browser.open(report(profile))
+    assert browser.texts("h1") == ["Not checked"] and "--assembly" in browser.texts(".banner")[0]
+    assembly = gzip.decompress((FIXTURES / "dotnet" / "Corners.dll.gz").read_bytes())
+    (tmp_path / "Corners.dll").write_bytes(assembly)
+    browser.open(report(profile))
     assert browser.texts("h1") == ["Ready to build with"]
 
 
@@ -53,6 +75,8 @@ def test_a_function_has_its_source_graph_and_calls(browser, report, binary, pair
     assert sorted(browser.texts(".weight")) == ["10", "10", "90"]
     assert browser.texts(".site .tally") == [
         "75.0%→ one", "25.0%→ two", "60.0%type Circle", "40.0%type Square"]
+    browser.click(".site .tally a")
+    assert browser.texts("h1") == ["one"] and browser.texts(".tally a") == ["choose"]
     assert len(browser.seen("Network.requestWillBeSent")) == 1
 
 
@@ -66,6 +90,9 @@ def test_a_disagreement_links_to_its_line(browser, report, binary, pair):
     assert browser.texts(".banner p")[0] == "Taken 90.0% of the time in A, and 30.0% in B"
     assert browser.texts(".marked .text") == ["branch: jz call"]
     assert browser.value("document.documentElement.scrollWidth <= innerWidth")
+    assert browser.texts(".marked .arms") == ["90%"]
+    browser.press("o")
+    assert browser.texts(".marked .arms") == ["30%"]
 
 
 def test_without_the_binary_it_says_so_and_still_draws(browser, report, counted, tmp_path):
@@ -84,7 +111,7 @@ def test_source_space_profiles_are_compared_by_line(browser, report, tmp_path):
 
 def test_an_il_profile_has_graphs_and_types(browser, report):
     browser.open(report(FIXTURES / "dotnet" / "shapes-edge32.txt.gz"))
-    assert "--to dotnet" in browser.texts("pre")[-1]
+    assert "--to dotnet" in browser.texts("pre")[0]
     found = set()
     for index in range(8):
         browser.value(f"location.hash = 'function/0/{index}'")
@@ -102,6 +129,8 @@ def test_50000_functions_by_keyboard(browser, report, tmp_path):
     assert browser.texts(".list a")[:2] == ["f1", "f10"]
     browser.press("/", *"f4999", "ArrowDown", "j", "j", "k", "Enter")
     assert browser.texts("h1") == ["f49990"]
+    browser.press("j")
+    assert browser.texts("h1") == ["f49989"]
     browser.press("Escape")
     assert browser.value("document.activeElement.textContent") == "f49990"
 
@@ -125,6 +154,19 @@ def test_names_and_source_stay_text(browser, report, tmp_path):
     assert browser.texts("h1") == [MARKUP]
     assert browser.texts(".source .text") == [MARKUP, "    x"]
     assert not browser.texts("img")
+
+
+def test_names_stay_text_in_every_view(browser, report, tmp_path):
+    names = [MARKUP, "__proto__", "<" * 5000, "(" * 200 + "\u202e"]
+    paths = [saved(tmp_path / f"'{side}<img> $(x)", "".join(
+        f"{name}:90:9\n 1: 9 {names[side]}:8 {names[side + 2]}:1\n" for name in names))
+        for side in (0, 1)]
+    browser.open(report(*paths), width=360)
+    assert shlex.split(browser.texts("pre")[0])[-1] == str(paths[0])
+    for view in "profile/1", "finding/0", "point/0", *(f"function/0/{n}" for n in range(4)):
+        browser.value(f"location.hash = '{view}'")
+        assert browser.texts("h1") and not browser.texts("img")
+        assert browser.value("document.documentElement.scrollWidth <= innerWidth"), view
 
 
 @pytest.mark.parametrize("name", ["../outside.c", "link.c", "notes.txt", ".hidden/a.c", "pipe.c",

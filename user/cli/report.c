@@ -125,9 +125,8 @@ static struct pgs_err *put_profiles(const struct pgs_context *ctx, struct reques
 	struct json_object *profiles = cli_json_array(&report->json, report->json.root, "profiles");
 	for (size_t i = 0; i < request->path_count; i++) {
 		struct json_object *profile = cli_json_object(&report->json, profiles, NULL);
-		cli_json_text(&report->json, profile, "path", request->paths[i]);
 		TRY(show_gather(&shows[i]));
-		TRY(report_put_verdict(report, profile, &shows[i]));
+		TRY(report_put_verdict(report, profile, request->paths[i], &shows[i]));
 		TRY(pgs_wrapf(report_put_functions(report, profile, &shows[i]), "%s",
 			      request->paths[i]));
 	}

@@ -13,9 +13,9 @@ struct report {
 	uint64_t top;
 };
 
-/* Where the profile came from, and the results of checking it. */
+/* Where the profile came from, the results of checking it, and how to build with it. */
 MUST_CHECK struct pgs_err *report_put_verdict(struct report *report, struct json_object *profile,
-					      const struct show *show);
+					      const char *path, struct show *show);
 /* Call this before report_put_functions(). */
 MUST_CHECK struct pgs_err *report_put_comparison(struct report *report,
 						 struct pgs_comparison *comparison);

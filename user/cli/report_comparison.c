@@ -2,6 +2,7 @@
 #include "cli/report.h"
 
 #define MAX_FINDINGS 100 /* of each kind */
+#define MAX_POINTS 1000
 
 struct writer {
 	struct report *report;
@@ -28,10 +29,8 @@ static void put_pair(struct cli_json *json, struct json_object *parent, const ch
 static void put_name(struct writer *writer, struct json_object *object,
 		     const struct pgs_compared_function *function)
 {
-	const char *readable = show_readable(&writer->names, writer->space, function->name);
-	cli_json_text(writer->json, object, "name", readable);
-	if (strcmp(readable, function->name) != 0)
-		cli_json_text(writer->json, object, "symbol", function->name);
+	cli_json_text(writer->json, object, "name",
+		      show_readable(&writer->names, writer->space, function->name));
 	if (writer->space == PGS_SPACE_NATIVE)
 		cli_json_hex(writer->json, object, "address", function->vaddr);
 }
@@ -78,6 +77,35 @@ static struct pgs_err *put_findings(struct writer *writer, const struct pgs_comp
 	return NULL;
 }
 
+struct point {
+	const struct pgs_compared_function *function;
+	double share; /* the larger of its two */
+};
+
+static int hottest_first(const void *left, const void *right)
+{
+	const struct point *a = left, *b = right;
+	return PGS_CMP(b->share, a->share) ?: PGS_CMP(a->function, b->function);
+}
+
+static struct pgs_err *put_points(struct writer *writer, struct json_object *parent,
+				  const struct pgs_comparison *comparison)
+{
+	AUTO_VEC PGS_VEC(struct point) points = { 0 };
+	pgs_vec_each(function, &comparison->functions) {
+		double share = PGS_MAX(function->share[PGS_SIDE_A], function->share[PGS_SIDE_B]);
+		TRY_ALLOC(pgs_vec_push(&points, (struct point){ function, share }));
+	}
+	pgs_vec_sort(&points, hottest_first);
+	struct json_object *list = cli_json_array(writer->json, parent, "functions");
+	for (size_t i = 0; i < PGS_MIN(points.n, MAX_POINTS); i++) {
+		struct json_object *object = cli_json_object(writer->json, list, NULL);
+		put_name(writer, object, points.at[i].function);
+		put_pair(writer->json, object, "share", points.at[i].function->share);
+	}
+	return NULL;
+}
+
 struct pgs_err *report_put_comparison(struct report *report, struct pgs_comparison *comparison)
 {
 	struct cli_json *json = &report->json;
@@ -89,20 +117,15 @@ struct pgs_err *report_put_comparison(struct report *report, struct pgs_comparis
 	cli_json_count(json, totals, "flip", comparison->flips.n);
 	cli_json_count(json, totals, "site", comparison->sites.n);
 	cli_json_count(json, totals, "lone", comparison->lone.n);
+	cli_json_count(json, totals, "functions", comparison->functions.n);
 	struct json_object *measures = cli_json_object(json, object, "measures");
 	for (enum pgs_measure measure = 0; measure < PGS_MEASURE_NR; measure++) {
 		if (comparison->agreement.known[measure])
 			cli_json_real(json, measures, pgs_measure_title(measure),
 				      comparison->agreement.percent[measure]);
 	}
-	struct json_object *functions = cli_json_array(json, object, "functions");
-	pgs_vec_each(function, &comparison->functions) {
-		struct json_object *point = cli_json_object(json, functions, NULL);
-		put_name(&writer, point, function);
-		put_pair(json, point, "share", function->share);
-		cli_json_compact_last(json, functions);
-	}
-	struct pgs_err *err = put_findings(&writer, comparison);
+	struct pgs_err *err =
+		put_points(&writer, object, comparison) ?: put_findings(&writer, comparison);
 	show_fini(&writer.names);
 	return err;
 }

@@ -1,13 +1,14 @@
 /* A report's functions: a row for each, and lines, blocks, edges and sites for the hottest. */
 #include "binary/debug_info.h"
 #include "cli/report.h"
+#include "samples/jit_symbols.h"
 
 #define MAX_TALLIES 12
 
 struct entry {
 	struct show_part *part;
 	const struct show_function *function;
-	double share; /* of its layer */
+	double share; /* of its layer, in its space */
 	size_t order;
 };
 
@@ -233,7 +234,7 @@ static struct pgs_err *put_function(struct report *report, struct json_object *l
 	const struct show_function *function = entry->function;
 	struct json_object *object = cli_json_object(json, list, NULL);
 	cli_json_text(json, object, "name", function->readable);
-	if (strcmp(function->readable, function->name) != 0)
+	if (detailed && strcmp(function->readable, function->name) != 0)
 		cli_json_text(json, object, "symbol", function->name);
 	if (entry->part->native)
 		cli_json_hex(json, object, "address", function->counts.vaddr);
@@ -260,6 +261,7 @@ static void put_part(struct cli_json *json, struct json_object *list, const stru
 	cli_json_text(json, object, "layer",
 		      part->layer == PGS_LAYER_NR ? "" : pgs_layer_name(part->layer));
 	cli_json_bool(json, object, "executable", part->module->executable);
+	cli_json_bool(json, object, "generated", strcmp(part->module->name, PGS_JIT_MODULE) == 0);
 	cli_json_bool(json, object, "missing", part->native && *part->native->why_missing);
 	cli_json_count(json, object, "count", part->executed);
 }
@@ -273,16 +275,18 @@ static int hottest_first(const void *left, const void *right)
 struct pgs_err *report_put_functions(struct report *report, struct json_object *profile,
 				     struct show *show)
 {
-	uint64_t totals[PGS_LAYER_NR + 1] = { 0 };
+	uint64_t totals[PGS_SPACE_NR][PGS_LAYER_NR + 1] = { 0 };
 	struct json_object *parts = cli_json_array(&report->json, profile, "parts");
 	pgs_vec_each(part, &show->parts) {
 		put_part(&report->json, parts, part);
-		totals[part->layer] = pgs_sat_add(totals[part->layer], part->executed);
+		uint64_t *total = &totals[part->module->space][part->layer];
+		*total = pgs_sat_add(*total, part->executed);
 	}
 	AUTO_VEC PGS_VEC(struct entry) entries = { 0 };
 	pgs_vec_each(part, &show->parts) {
 		pgs_vec_each(function, &part->functions) {
-			double share = pgs_percent(function->counts.executed, totals[part->layer]);
+			double share = pgs_percent(function->counts.executed,
+						   totals[part->module->space][part->layer]);
 			struct entry entry = { part, function, share, entries.n };
 			if (!is_inlined(function))
 				TRY_ALLOC(pgs_vec_push(&entries, entry));

@@ -237,7 +237,9 @@ static void print_provenance(struct show *show, enum pgs_layer layer)
 	static const char *const folds[] = { "", " (least)", " (most)" };
 	cli_print(CLI_BOLD, "Layer %s\n", pgs_layer_name(layer));
 	pgs_table_each(const struct pgs_stat, stat, &show->profile->stats) {
-		if (stat->layer == layer && stat->value)
+		bool is_histogram = pgs_starts_with(stat->name, "interrupt-us.");
+		if (stat->layer == layer && stat->value &&
+		    (!is_histogram || cli_verbosity() == CLI_VERBOSE))
 			cli_print(CLI_PLAIN, "%15" PRIu64 "  %s%s\n", stat->value, stat->name,
 				  folds[stat->fold]);
 	}

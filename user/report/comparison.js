@@ -4,15 +4,11 @@ const FINDING_TITLES = {
 	flip: "Branches that go the other way", site: "Calls with another favourite",
 	lone: "Code that only one profile saw",
 };
-const MAX_POINTS = 2000, DECADES = 4;
+const DECADES = 4, AGREEING = 80;
 
-// The function that a finding or a point is about, in the profile that has the most to say of it.
-function functionFor(item) {
-	const profiles = item.side === 1 ? [...data.profiles].reverse() : data.profiles;
-	const found = profiles.flatMap(profile =>
-		(profile.bySymbol ??= groupBy(profile.functions, symbolOf)).get(symbolOf(item)) ?? []);
-	const hasLine = fn => fn.detail?.lines.some(line => line.file === item.file && line.line === item.line);
-	return found.find(fn => item.address && fn.address === item.address) ?? found.find(hasLine) ?? found[0];
+// The function that a finding or a point is about, in the profile `side` if that has it.
+function functionFor(item, side = item.side ?? 0) {
+	return bestMatch(functionsNamed(side, item.name), item) ?? bestMatch(functionsNamed(1 - side, item.name), item);
 }
 
 function findingText(finding) {
@@ -34,51 +30,66 @@ function scatterPlot(functions) {
 		svg("line", { x1: x(0), x2: end, y1: y(share), y2: y(share) }),
 		svg("text", { class: "dim", x: x(share), y: y(0) + 18 }, `${share}%`),
 		svg("text", { class: "dim", x: 31, y: y(share) + 4 }, `${share}%`)]);
-	const points = [...functions].sort((a, b) => Math.max(...b.share) - Math.max(...a.share))
-		.slice(0, MAX_POINTS).map(point => {
-			const [a, b] = point.share;
-			return svg("a", { href: functionFor(point)?.link, tabindex: -1 },
-				svg("circle", { cx: x(a), cy: y(b), r: 3 + Math.sqrt(Math.max(a, b)) / 1.5,
-					class: a > 2 * b || b > 2 * a ? "bad" : "" },
-				svg("title", {}, `${point.name}\nA ${percent(a)}, B ${percent(b)}`)));
-		});
-	return svg("svg", { class: "scatter", viewBox: "0 0 455 435", "aria-label": "Scatter plot" }, ticks,
+	const points = functions.map((point, index) => {
+		const [a, b] = point.share;
+		return svg("a", { href: `#point/${index}`, tabindex: -1 },
+			svg("circle", { cx: x(a), cy: y(b), r: 3 + Math.sqrt(Math.max(a, b)) / 1.5,
+				class: Math.max(a, b) > Math.max(2 * Math.min(a, b), 100 / 10 ** DECADES) && "bad" },
+			svg("title", {}, `${point.name}\nA ${percent(a)}, B ${percent(b)}`)));
+	});
+	return svg("svg", { class: "scatter", viewBox: "0 0 455 435", role: "img",
+		"aria-label": "Each function's share of A against its share of B" }, ticks,
 		svg("line", { class: "equal", x1: x(0), y1: y(0), x2: end, y2: y(100) }), points,
 		svg("text", { x: 250, y: 430 }, "Share of A"),
-		svg("text", { transform: "translate(9,150) rotate(-90)" }, "Share of B"));
+		svg("text", { transform: "translate(9,200) rotate(-90)" }, "Share of B"));
 }
 
 function findingsView(kind) {
-	const { findings, totals } = data.comparison, list = html("div", {});
-	const own = findings.filter(finding => finding.kind === kind);
-	const more = paged(list, own, 5, finding =>
+	const { findings, totals } = data.comparison, own = findings.filter(finding => finding.kind === kind);
+	const view = listCard(`${FINDING_TITLES[kind]} (${whole(totals[kind])})`, own, 4, finding =>
 		html("a", { class: "finding step", href: `#finding/${findings.indexOf(finding)}` },
 			html("div", { class: "code" }, `${placeName(finding)} in ${brief(finding.name)}`), findingText(finding)));
-	return card(`${FINDING_TITLES[kind]} (${whole(totals[kind])})`, own.length ? [list, more] : note("None."),
-		own.length < totals[kind] && note("'pgoscope compare --json' lists them all."));
+	return view && fill(view, {}, [own.length < totals[kind] && note("'pgoscope compare --json' lists them all.")]);
+}
+
+// What the scatter plot shows, for the keyboard too.
+function shiftsView(functions) {
+	const shifts = functions.map((point, index) => ({ point, index, count: Math.abs(point.share[0] - point.share[1]) }))
+		.filter(shift => shift.count >= 0.1).sort(hottestFirst);
+	return listCard("Functions whose share differs most", shifts, 4, ({ point, index }) =>
+		html("a", { class: "finding step spread", href: `#point/${index}` },
+			html("span", { class: "code" }, brief(point.name)),
+			html("span", {}, `A ${percent(point.share[0])}, B ${percent(point.share[1])}`)));
 }
 
 function comparisonView() {
-	const { measures, functions, space } = data.comparison;
+	const { measures, functions, totals, space } = data.comparison;
 	const [a, b] = data.profiles.map(profile => profile.path);
+	const by = { native: "address", source: "source line", il: "IL offset" }[space];
+	const findings = Object.keys(FINDING_TITLES).map(findingsView).filter(Boolean);
 	return [
-		html("section", { class: "card" }, html("h2", {}, "How far they agree"),
-			note(`A is ${a}, and B is ${b}. They are compared in ${space} space.`),
-			html("div", { class: "tiles" }, Object.entries(measures).map(([title, value]) =>
-				tile(title, percent(value), bar(value), value >= 80 ? "good" : "warn")))),
+		card("How far they agree", note(`A is ${a}, and B is ${b}. They are compared by ${by}.`),
+			html("div", { class: "tiles figures" }, Object.entries(measures).map(([title, value]) =>
+				tile(title, percent(value), bar(value), value >= AGREEING ? "good" : "warn")))),
 		html("div", { class: "columns" },
-			html("div", { class: "stack" }, Object.keys(FINDING_TITLES).map(findingsView)),
+			html("div", { class: "stack" }, findings.length ? findings :
+				card("Disagreements", note("No branch or call goes another way, and both saw the same code.")),
+			shiftsView(functions)),
 			card("Counts by function", scatterPlot(functions),
-				note("Functions on the diagonal agree; red ones differ more than twofold." +
-					(functions.length > MAX_POINTS ? ` The hottest ${MAX_POINTS} are drawn.` : "")))),
+				note("Shares are of the code that was compared. Functions on the diagonal agree; red ones differ more than twofold." +
+					(functions.length < totals.functions ? ` The hottest ${whole(functions.length)} are drawn.` : "")))),
 	];
 }
 
-function findingView(finding) {
-	const fn = functionFor(finding), view = fn ? functionView(fn) : { nodes: [] };
+function findingView(index, side) {
+	const finding = data.comparison.findings[index], fn = functionFor(finding, side);
+	const view = fn ? functionView(fn, `#finding/${index}/${1 - fn.side}`) : { nodes: [] };
 	const text = data.files[finding.file]?.lines[finding.line];
-	const banner = html("section", { class: "card banner" },
+	const banner = html("section", { class: "card banner pinned" },
 		html("h2", {}, `${placeName(finding)} in ${brief(finding.name)}`), html("p", {}, findingText(finding)),
-		text && html("pre", {}, text.trim()), fn && note(`The counts below are ${SIDES[fn.side]}'s.`));
-	return { nodes: [banner, view.nodes], shown: () => view.reveal?.(finding) };
+		fn && note(`The counts below are ${SIDES[fn.side]}'s.`), text && html("pre", {}, coloured(text.trim())));
+	return { fn, nodes: [banner, view.nodes], shown() {
+		view.shown?.();
+		view.reveal?.(finding);
+	} };
 }

@@ -1,43 +1,42 @@
 // The page of one function.
 
-const tallyRow = (share, label, kind = "") => html("div", { class: `tally ${kind}`, title: label },
-	html("span", {}, percent(share)), bar(share), html("code", {}, label));
-
-function siteView(site, reveal) {
-	const tallies = kind => site[kind].map(tally => tallyRow(100 * tally.count / (sum(site[kind]) || 1),
-		`${kind === "types" ? "type" : "→"} ${brief(tally.name)}`, kind));
-	return html("div", { class: "site" },
-		html("button", { type: "button", class: "code", onclick: () => reveal(site) }, placeName(site)),
-		html("span", { class: "dim" }, ` ${compact(site.count)} calls`),
-		site.indirect && html("span", { class: "tag" }, "indirect"), tallies("targets"), tallies("types"));
+function branchesView(fn, reveal) {
+	return listCard("Branches, by how often they were taken", branchesOf(fn.detail), 8, branch =>
+		tallyRow(percent(takenShare(branch)), takenShare(branch),
+			[`of ${compact(branch.count)} at `, placeButton(branch, reveal)]));
 }
 
-function callsView(fn, reveal) {
-	const sites = fn.detail.sites
-		.map(site => ({ ...site, count: Math.max(sum(site.targets), sum(site.types)) }))
-		.filter(site => site.count).sort((a, b) => b.indirect - a.indirect || hottestFirst(a, b));
-	const list = html("div", {}), more = paged(list, sites, 8, site => siteView(site, reveal));
-	return card("Call targets and receiver types", sites.length ? [list, more] : note("No call was seen."));
+// The same function in the other profile.
+const twinOf = fn => data.comparison && bestMatch(functionsNamed(1 - fn.side, fn.name), fn);
+
+function headView(fn, twinLink) {
+	const functions = data.profiles[fn.side].functions, twin = twinOf(fn);
+	const facts = [data.comparison && `in ${SIDES[fn.side]}`, fn.part.module, !fn.part.generated && fn.address,
+		`${percent(fn.share)} of the ${fn.part.layer} layer`, `count ${whole(fn.count)}`,
+		fn.entries && `entered ${plural(fn.entries, "time")}`];
+	const neighbour = (distance, id, text) => functions[fn.index + distance] &&
+		html("a", { class: "button", id, href: linkTo(functions[fn.index + distance]) }, text);
+	return html("section", { class: "card head" },
+		html("div", {}, html("h1", { class: "code", title: `${fn.name}\n${fn.symbol ?? ""}` }, brief(fn.name, 160)),
+			html("p", { class: "dim" }, facts.filter(Boolean).join(" · "), inconsistentTag(fn))),
+		html("div", { class: "tools" },
+			twin && html("a", { class: "button", id: "twin", href: twinLink ?? linkTo(twin) },
+				`In ${SIDES[twin.side]}: ${percent(twin.share)}`),
+			neighbour(-1, "previous", "← Hotter"), neighbour(1, "next", "Cooler →")));
 }
 
-function branchesView(fn) {
-	const branches = branchesOf(fn.detail), list = html("div", {});
-	return branches.length && card("Branches, by how often they were taken", list,
-		paged(list, branches, 8, branch => tallyRow(takenShare(branch),
-			`of ${compact(branch.count)} at ${placeName(branch)}`)));
-}
-
-function functionView(fn) {
-	const facts = [fn.part.module, fn.address, `${percent(fn.share)} of the ${fn.part.layer} layer`,
-		`count ${whole(fn.count)}`, fn.entries && `entries ${whole(fn.entries)}`];
-	const head = html("section", { class: "card" }, html("h1", { class: "code", title: fn.name }, brief(fn.name)),
-		html("p", { class: "dim" }, facts.filter(Boolean).join(" · "),
-			fn.inconsistent && html("span", { class: "tag warn" }, "inconsistent")));
+function functionView(fn, twinLink) {
+	const head = headView(fn, twinLink);
 	if (!fn.detail)
-		return { nodes: [head, card("Not among the hottest",
+		return { fn, nodes: [head, card("Not among the hottest",
 			note("Write the report with --top 0 to have the details of every function."))] };
-	const { node, reveal } = sourceView(fn);
-	return { reveal, nodes: [head, html("div", { class: "columns" },
-		html("div", { class: "stack" }, node, branchesView(fn)),
-		html("div", { class: "stack" }, graphView(fn, reveal), callsView(fn, reveal)))] };
+	const source = sourceView(fn), reveal = source.reveal, graph = graphView(fn, reveal);
+	const columns = fn.detail.lines.length ?
+		[[source.node, branchesView(fn, reveal)],
+			[indirectCalls(fn, reveal), graph, directCalls(fn, reveal), callers(fn)]] :
+		[[graph, source.node],
+			[indirectCalls(fn, reveal), branchesView(fn, reveal), directCalls(fn, reveal), callers(fn)]];
+	const stacks = columns.filter(cards => cards.some(Boolean)).map(cards => html("div", { class: "stack" }, cards));
+	return { fn, reveal, nodes: [head, html("div", { class: stacks.length > 1 && "columns" }, stacks)],
+		shown: centreGraph };
 }

@@ -4,24 +4,23 @@ const COLUMNS = [
 	{ title: "Function", class: "", key: fn => fn.name, direction: 1 },
 	{ title: "Module", class: "wide optional", key: fn => fn.part.module, direction: 1 },
 	{ title: "Entries", class: "number optional", key: fn => fn.entries, direction: -1 },
-	{ title: "Count", class: "number", key: fn => fn.count, direction: -1 },
+	{ title: "Count", class: "number optional", key: fn => fn.count, direction: -1 },
 	{ title: "Share", class: "number", key: fn => fn.share, direction: -1 },
 ];
 
 function functionRow(fn, top) {
 	return html("tr", {},
 		html("td", { class: "code", title: fn.name },
-			fn.inconsistent && html("span", { class: "tag warn" }, "inconsistent"), " ",
-			html("a", { href: fn.link, class: "step" }, brief(fn.name))),
-		html("td", { class: "dim optional" }, fn.part.module),
+			html("a", { href: linkTo(fn), class: "step" }, brief(fn.name)), inconsistentTag(fn)),
+		html("td", { class: "dim optional", title: fn.part.module }, fn.part.module),
 		html("td", { class: "number optional", title: whole(fn.entries) }, compact(fn.entries)),
-		html("td", { class: "number", title: whole(fn.count) }, compact(fn.count)),
+		html("td", { class: "number optional", title: whole(fn.count) }, compact(fn.count)),
 		html("td", { class: "number" }, percent(fn.share)),
 		html("td", { class: "optional" }, bar(top && 100 * fn.share / top)));
 }
 
 function functionsView(profile) {
-	const layers = [...new Set(profile.functions.map(fn => fn.part.layer))];
+	const layers = [...new Set([mainPart(profile), ...profile.parts].filter(part => part.layer).map(part => part.scale))];
 	const body = html("tbody", {}), foot = html("div", { class: "tools" });
 	const search = html("input", { type: "search", placeholder: "Search functions and modules",
 		"aria-label": "Search functions and modules", oninput: refresh });
@@ -36,19 +35,22 @@ function functionsView(profile) {
 		sorted = column;
 		heads.forEach(head => head.removeAttribute("aria-sort"));
 		heads[COLUMNS.indexOf(column)].ariaSort = direction > 0 ? "ascending" : "descending";
-		rows = [...profile.functions].sort((a, b) =>
-			direction * ((column.key(a) > column.key(b)) - (column.key(a) < column.key(b))));
+		rows = profile.functions.toSorted((a, b) => {
+			const x = column.key(a), y = column.key(b);
+			return x === y ? 0 : x > y ? direction : -direction;
+		});
 		refresh();
 	}
 
 	function refresh() {
 		const words = search.value.toLowerCase().split(" ").filter(Boolean);
-		const textOf = fn => fn.text ??= `${fn.name} ${symbolOf(fn)} ${fn.part.module}`.toLowerCase();
+		const textOf = fn => fn.text ??= `${fn.name} ${fn.symbol ?? ""} ${fn.part.module}`.toLowerCase();
 		const found = rows.filter(fn =>
-			fn.part.layer === layer.value && words.every(word => textOf(fn).includes(word)));
+			fn.part.scale === layer.value && words.every(word => textOf(fn).includes(word)));
+		const top = profile.functions.find(fn => fn.part.scale === layer.value)?.share;
 		body.replaceChildren();
-		foot.replaceChildren(paged(body, found, 50, fn => functionRow(fn, profile.functions[0].share)),
-			html("span", { class: "dim", role: "status" }, plural(found.length, "function")));
+		foot.replaceChildren(paged(body, found, 50, fn => functionRow(fn, top)),
+			html("span", { class: "dim", role: "status" }, found.length ? plural(found.length, "function") : "No function matches."));
 	}
 
 	sortBy(COLUMNS.at(-1));

@@ -1,6 +1,7 @@
 // A function's flow graph.
 
-const GRAPH_SIZES = [40, 100, 250];
+const GRAPH_SIZES = [40, 100, 250], WEIGHT_WIDTH = 38;
+const ALIKE = 0.05; // how far the counts of joined blocks may differ
 
 function flowOf(fn) {
 	const offsetOf = text => parseInt(text.replace("IL_", ""), 16);
@@ -36,6 +37,24 @@ function flowOf(fn) {
 	return { nodes: [...starts.values()].sort((a, b) => a.start - b.start), edges };
 }
 
+// The blocks that ran. Those that only continue the line before them are joined to it.
+function condensed(flow) {
+	const edges = flow.edges.filter(edge => edge.from.count && edge.to.count);
+	const leaving = Map.groupBy(edges, edge => edge.from), entering = Map.groupBy(edges, edge => edge.to);
+	const heads = new Map(), headOf = node => heads.get(node) ?? node, inner = new Set();
+	for (const node of flow.nodes.slice(1)) {
+		const [edge, other] = entering.get(node) ?? [], head = edge && headOf(edge.from);
+		if (edge && !other && edge.from.start < node.start && leaving.get(edge.from).length === 1 &&
+			head.line !== undefined && (node.line === undefined || placeName(node) === placeName(head)) &&
+			Math.abs(node.count - head.count) <= ALIKE * head.count) {
+			heads.set(node, head);
+			inner.add(edge);
+		}
+	}
+	return { nodes: flow.nodes.filter(node => node.count && !heads.has(node)),
+		edges: edges.filter(edge => !inner.has(edge)).map(edge => ({ ...edge, from: headOf(edge.from) })) };
+}
+
 function edgeShape(edge) {
 	const half = NODE_HEIGHT / 2;
 	if (!edge.route) {
@@ -62,12 +81,12 @@ function edgeShape(edge) {
 }
 
 function nodeShape(node, top, reveal) {
-	return svg("g", { class: "node", transform: `translate(${node.x},${node.y})`, tabindex: 0,
+	return svg("g", { class: "node", transform: `translate(${node.x},${node.y})`, tabindex: 0, role: "button",
 		style: heat(node.count, top), onclick: () => reveal(node),
 		onkeydown: event => event.key === "Enter" && reveal(node) },
 	svg("title", {}, `${node.at} ${node.in ?? ""} ${placeName(node)}`),
 	svg("rect", { x: -NODE_WIDTH / 2, y: -NODE_HEIGHT / 2, width: NODE_WIDTH, height: NODE_HEIGHT, rx: 7 }),
-	svg("text", { y: -3 }, placeName(node).replace(/^.{2,}(.{15})$/, "…$1")),
+	svg("text", { y: node.uncounted ? 4 : -3 }, placeName(node).replace(/^.{2,}(.{15})$/, "…$1")),
 	svg("text", { y: 11, "font-weight": 600 }, node.uncounted ? "" : compact(node.count)));
 }
 
@@ -83,21 +102,36 @@ function drawGraph(nodes, edges, reveal) {
 		class: `edge${edge.back ? " back" : ""}${edge.count ? "" : " cold"}`,
 		"stroke-width": 1 + 4 * edge.count / topEdge },
 	svg("title", {}, `${edge.from.at} to ${edge.to.at}: ${whole(edge.count)}`))),
-	shapes.map(({ edge, x, y }) =>
-		edge.count && svg("text", { x: x + 5, y, class: "weight" }, compact(edge.count))),
+	shapes.filter(shape => shape.edge.count).map((shape, _, labelled) => {
+		const crowded = labelled.some(other => Math.abs(other.y - shape.y) < 10 &&
+			other.x > shape.x && other.x < shape.x + WEIGHT_WIDTH);
+		return svg("text", { x: shape.x + (crowded ? -5 : 5), y: shape.y, class: crowded ? "weight before" : "weight" },
+			compact(shape.edge.count));
+	}),
 	nodes.map(node => nodeShape(node, topNode, reveal)));
+}
+
+// A wide graph would otherwise open on an empty corner.
+function centreGraph() {
+	const frame = document.getElementById("graph"), entry = frame?.querySelector(".node");
+	if (entry)
+		frame.scrollLeft += entry.getBoundingClientRect().left - frame.getBoundingClientRect().left -
+			(frame.clientWidth - NODE_WIDTH) / 2;
 }
 
 function graphView(fn, reveal) {
 	if (fn.part.space === "source")
-		return card("Flow graph", note("This profile counts lines of source, and has no blocks."));
-	const flow = flowOf(fn), ran = flow.nodes.filter(node => node.count).sort(hottestFirst);
+		return null;
+	const flow = condensed(flowOf(fn)), ran = flow.nodes.toSorted(hottestFirst);
 	if (!ran.length)
 		return card("Flow graph", note("No block has a count."));
-	const frame = html("div", { class: "scroll" });
+	const frame = html("div", { class: "scroll", id: "graph" });
 	const sizes = [...new Set(GRAPH_SIZES.map(size => Math.min(size, ran.length)))];
-	const choice = html("select", { "aria-label": "Blocks to draw", onchange: draw },
-		sizes.map(size => html("option", { value: size }, size < ran.length ?
+	const choice = html("select", { "aria-label": "Blocks to draw", onchange: () => {
+		draw();
+		centreGraph();
+	} },
+	sizes.map(size => html("option", { value: size }, size < ran.length ?
 			`Hottest ${size} of ${ran.length} blocks` : `${plural(size, "block")} that ran`)));
 	function draw() {
 		const kept = new Set(ran.slice(0, Number(choice.value)));
@@ -107,7 +141,8 @@ function graphView(fn, reveal) {
 	}
 	draw();
 	return html("section", { class: "card" },
-		html("div", { class: "tools" }, html("h2", {}, "Flow graph"), choice), frame,
-		note(fn.part.space === "il" ? "Only the edges that the JIT counted are drawn." :
-			"Thicker edges ran more often, and blue ones close loops."));
+		html("div", { class: "tools" }, html("h2", {}, "Flow graph"),
+			sizes.length > 1 ? choice : html("span", { class: "dim" }, choice.textContent)), frame,
+		note(fn.part.space === "il" ? "Only counted edges are drawn. One into IL_0000 is a return." :
+			"Thicker edges ran more often, blue ones close loops, and dashed ones were not seen."));
 }

@@ -5,7 +5,7 @@ const NODE_WIDTH = 112, NODE_HEIGHT = 34, RANK_HEIGHT = 68, LANE_WIDTH = 4, NODE
 
 // Marks the edges that close loops, and gives the nodes in an order that all other edges follow.
 function breakLoops(nodes, edges) {
-	const leaving = groupBy([...edges].sort(hottestFirst), edge => edge.from);
+	const leaving = Map.groupBy([...edges].sort(hottestFirst), edge => edge.from);
 	const open = new Set(), finished = new Set();
 	function visit(node) {
 		if (finished.has(node))
@@ -24,7 +24,7 @@ function breakLoops(nodes, edges) {
 }
 
 function rankNodes(order, edges) {
-	const entering = groupBy(edges.filter(edge => !edge.back), edge => edge.to), ranks = [];
+	const entering = Map.groupBy(edges.filter(edge => !edge.back), edge => edge.to), ranks = [];
 	const add = item => {
 		(ranks[item.rank] ??= []).push(Object.assign(item, { above: [], below: [], x: 0 }));
 		return item;

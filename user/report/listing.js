@@ -1,11 +1,24 @@
 // A function's source, with a listing for each function that was inlined into it.
 
 const CONTEXT_LINES = 4, ARMS_SHOWN = 2;
+const KEYWORDS = "auto break case catch class const continue default defer do else enum fn for func goto if impl let " +
+	"loop match mut pub range return static struct switch template throw try using var virtual while";
+// Enough for C, C++, Rust and Go, a line at a time.
+const TOKENS = new RegExp(String.raw`(?<comment>//.*|/\*.*?(?:\*/|$)|^\s+\*(?: .*|/|$))|` +
+	String.raw`(?<literal>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|\b\d[\w.]*)|` +
+	String.raw`(?<keyword>\b(?:${KEYWORDS.replaceAll(" ", "|")})\b)|\w+|[^]`, "g");
+
+function coloured(text) {
+	return [...text.matchAll(TOKENS)].map(token => {
+		const kind = Object.keys(token.groups).find(name => token.groups[name]);
+		return kind ? html("span", { class: kind }, token[0]) : token[0];
+	});
+}
 
 // Each conditional branch that ran, with how often it was taken.
 function branchesOf(detail) {
 	const arms = detail.edges.filter(edge => edge.branch !== undefined);
-	return [...groupBy(arms, arm => `${arm.in} ${arm.at} ${arm.branch}`).values()]
+	return [...Map.groupBy(arms, arm => `${arm.in} ${arm.at} ${arm.branch}`).values()]
 		.map(group => ({ ...group[0], count: sum(group), taken: sum(group.filter(arm => arm.taken)) }))
 		.filter(branch => branch.count).sort(hottestFirst);
 }
@@ -20,14 +33,14 @@ function lineRow(number, file, line, branches, top) {
 		html("td", { class: "count", title: line && whole(line.count) }, line && compact(line.count)),
 		html("td", { class: "arms", title: all.join("\n") }, arms.join(" "),
 			branches.length > ARMS_SHOWN && "…"),
-		html("td", { class: "dim" }, `${file ? "" : "+"}${number}`),
-		html("td", { class: "text" }, file?.lines[number]));
+		html("td", { class: "line dim" }, `${file ? "" : "+"}${number}`),
+		html("td", { class: "text" }, coloured(file?.lines[number] ?? "")));
 }
 
 function listingTable(listing, branches, top) {
 	const file = data.files[listing.file];
 	const counted = new Map(listing.lines.map(line => [line.line, line]));
-	const numbers = new Set(counted.keys()), byLine = groupBy(branches, branch => branch.line);
+	const numbers = new Set(counted.keys()), byLine = Map.groupBy(branches, branch => branch.line);
 	for (const number of counted.keys()) {
 		for (let near = number - CONTEXT_LINES; near <= number + CONTEXT_LINES; near++) {
 			if (file?.lines[near] !== undefined)
@@ -45,8 +58,8 @@ function listingTable(listing, branches, top) {
 // Gives the card, and a function that brings a place's line into view.
 function sourceView(fn) {
 	const keyOf = place => `${place.file} ${place.in}`, top = most(fn.detail.lines);
-	const branches = groupBy(branchesOf(fn.detail), keyOf);
-	const [own, ...inlined] = [...groupBy(fn.detail.lines, keyOf)]
+	const branches = Map.groupBy(branchesOf(fn.detail), keyOf);
+	const [own, ...inlined] = [...Map.groupBy(fn.detail.lines, keyOf)]
 		.map(([key, lines]) => ({ ...lines[0], key, lines, count: most(lines) }));
 	const listings = own ? [own, ...inlined.filter(each => each.count).sort(hottestFirst)] : [];
 	for (const listing of listings) {
@@ -58,14 +71,15 @@ function sourceView(fn) {
 			html("summary", { title: listing.in }, html("b", {}, compact(listing.count)), " ",
 				html("span", { class: "dim" }, listing !== own && "inlined ",
 					listing.file !== undefined && `${baseName(data.files[listing.file].path)} `),
-				html("code", {}, brief(listing.in))));
+				html("code", {}, brief(listing.in, 56))));
 	}
 	listings.filter(listing => listing.file === own.file).slice(0, 2).forEach(listing => listing.open());
 	const list = html("div", {}), more = paged(list, listings, 5, listing => listing.node);
 	const node = card("Source", own ?
-		[note("Each line has its count, and how often its branches were taken."), list, more] :
-		note(fn.part.space === "il" ? "IL profiles have no source lines." :
-			"No source lines: they need the binary, built with -g. --binary FILE names it."));
+		[note("Each line has its count and, in blue, how often its branches were taken."), list, more] :
+		note(fn.part.space === "il" || fn.part.generated ? "IL and generated code have no source lines." :
+			fn.part.missing ? "Source lines need the binary; name it with --binary FILE." :
+				`${fn.part.module} has no line table for this function; build it with -g.`));
 	function reveal(place) {
 		const holders = listings.filter(each =>
 			each.file === place.file && each.lines.some(line => line.line === place.line));
@@ -79,7 +93,7 @@ function sourceView(fn) {
 		node.querySelector(".marked")?.classList.remove("marked");
 		const row = listing.node.querySelector(`[data-line="${place.line}"]`);
 		row.classList.add("marked");
-		row.scrollIntoView({ block: "nearest" });
+		row.firstChild.scrollIntoView({ block: "nearest" });
 	}
 	return { node, reveal };
 }

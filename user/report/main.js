@@ -2,36 +2,26 @@
 
 const main = document.querySelector("main"), nav = document.querySelector("nav");
 const overviews = new Map();
-let current;
-
-function prepare(profile, side) {
-	const inconsistent = new Set(profile.checks.flatMap(check =>
-		check.inconsistent.map(name => `${check.module} ${check.layer} ${name}`)));
-	profile.functions.forEach((fn, index) => {
-		const part = profile.parts[fn.part];
-		Object.assign(fn, { part, side, link: `#function/${side}/${index}`,
-			inconsistent: inconsistent.has(`${part.module} ${part.layer} ${symbolOf(fn)}`) });
-	});
-}
+let current, lastSide = 0;
 
 // An overview is kept, so that its search and order are still there on the way back.
 function overview(side) {
 	const profile = data.profiles[side];
 	if (!overviews.has(side))
 		overviews.set(side, { side, nodes: [verdictView(profile),
-			data.comparison && !side && comparisonView(), functionsView(profile)] });
+			data.comparison && !side ? comparisonView() : highlightsView(profile), functionsView(profile)] });
 	return overviews.get(side);
 }
 
 function viewAt(hash) {
-	const [kind, first, second] = hash.slice(1).split("/");
-	const profile = data.profiles[Number(first)], fn = profile?.functions[Number(second)];
-	const finding = data.comparison?.findings[Number(first)];
-	if (kind === "function" && fn)
+	const [kind, ...words] = hash.slice(1).split("/"), [first, second] = words.map(Number);
+	const profile = data.profiles[first], point = kind === "point" && data.comparison?.functions[first];
+	const fn = point ? functionFor(point) : kind === "function" && profile?.functions[second];
+	if (fn)
 		return functionView(fn);
-	if (kind === "finding" && finding)
-		return findingView(finding);
-	return overview(kind === "profile" && profile ? Number(first) : 0);
+	if (kind === "finding" && data.comparison?.findings[first])
+		return findingView(first, data.profiles[second] && second);
+	return overview(kind === "profile" && profile ? first : 0);
 }
 
 function route() {
@@ -41,9 +31,10 @@ function route() {
 	if (current)
 		Object.assign(current, { focus: document.activeElement, scroll: scrollY });
 	current = view;
+	lastSide = view.side ?? lastSide;
 	main.replaceChildren();
 	fill(main, {}, view.nodes);
-	[...nav.children].forEach((link, side) => link.ariaCurrent = side === view.side);
+	[...nav.children].forEach((link, side) => link.ariaCurrent = side === (view.side ?? (data.comparison && view.fn?.side)));
 	(view.focus ?? main).focus({ preventScroll: true });
 	scrollTo(0, view.scroll ?? 0);
 	view.shown?.();
@@ -56,6 +47,8 @@ function switchTheme() {
 }
 
 function stepBy(distance) {
+	if (current.fn)
+		return document.getElementById(distance > 0 ? "next" : "previous")?.click();
 	const from = document.activeElement, typing = from.matches("input");
 	const links = [...(typing ? from.closest("section") : main).querySelectorAll(".step")];
 	links[Math.max(0, links.indexOf(from) + distance)]?.focus();
@@ -63,7 +56,7 @@ function stepBy(distance) {
 
 function showOverview() {
 	if (current.side === undefined)
-		location.hash = `profile/${/^#function\/1\//.test(location.hash) ? 1 : 0}`;
+		location.hash = `profile/${lastSide}`;
 	route();
 }
 
@@ -73,15 +66,16 @@ function onKey(event) {
 		main.querySelector("input").focus();
 	};
 	const keys = event.target.matches("input") ?
-		{ ArrowDown: () => stepBy(1), Enter: () => stepBy(1) } :
-		{ "/": search, j: () => stepBy(1), k: () => stepBy(-1), t: switchTheme, Escape: showOverview };
+		{ ArrowDown: () => stepBy(1), Enter: () => stepBy(1), Escape: () => main.focus({ preventScroll: true }) } :
+		{ "/": search, j: () => stepBy(1), k: () => stepBy(-1), t: switchTheme, Escape: showOverview,
+			o: () => document.getElementById("twin")?.click() };
 	if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select"))
 		return;
 	event.preventDefault();
 	keys[event.key]();
 }
 
-data.profiles.forEach(prepare);
+document.getElementById("other-key").hidden = !data.comparison;
 document.title = `${data.profiles.map(profile => baseName(profile.path)).join(" and ")} · pgoscope`;
 fill(nav, {}, data.profiles.map((profile, side) => html("a", { href: `#profile/${side}` },
 	data.comparison ? `${SIDES[side]}: ${baseName(profile.path)}` : "Overview")));
