@@ -115,12 +115,23 @@ void pgs_il_open_modules(struct pgs_assemblies *assemblies, const struct pgs_pro
 	}
 }
 
+/* Compilers constrain a call only to a struct, which makes it direct, or to a type parameter. */
+static bool binds_to_struct(const struct pgs_assembly *assembly, const struct pgs_il_insn *prefix)
+{
+	uint32_t type = (uint32_t)prefix->operand;
+	if (prefix->opcode != PGS_IL_CONSTRAINED || pgs_token_table(type) != PGS_MD_TYPE_SPEC)
+		return prefix->opcode == PGS_IL_CONSTRAINED;
+	struct pgs_cursor spec = pgs_assembly_blob(assembly, type, 0);
+	return pgs_u8(&spec) == PGS_MD_INSTANCE;
+}
+
 struct pgs_err *pgs_il_sites(struct pgs_assemblies *assemblies, const struct pgs_il_method *method,
 			     struct pgs_il_sites *out)
 {
 	struct pgs_cursor code = method->body.code;
-	for (struct pgs_il_insn insn; pgs_il_next(&code, &insn);) {
-		if (insn.opcode != PGS_IL_CALLVIRT)
+	for (struct pgs_il_insn insn, before = { 0 }; pgs_il_next(&code, &insn); before = insn) {
+		if (insn.opcode != PGS_IL_CALLVIRT ||
+		    binds_to_struct(method->definition.assembly, &before))
 			continue;
 		struct pgs_il_site site = { .offset = insn.offset,
 					    .callee = (uint32_t)insn.operand };

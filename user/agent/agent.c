@@ -133,7 +133,7 @@ struct pgs_err *agent_start(struct agent *agent, struct recording *recording)
 		agent->uploader.privilege = CAPABILITY(DAC_READ_SEARCH);
 		agent->writing_privilege |= CAPABILITY(DAC_READ_SEARCH);
 	}
-	/* A .NET runtime's socket is its user's alone, and only named processes are asked. */
+	/* A .NET runtime's socket is its user's alone. Only named processes are worth this much. */
 	uint64_t for_runtimes = agent->options->names_processes ? CAPABILITY(DAC_OVERRIDE) : 0;
 	TRY(privilege_keep_for_sampling(agent->writing_privilege | for_runtimes));
 	begin_interval(agent);

@@ -25,6 +25,7 @@ struct dotnet *dotnet_new(struct collector *collector, const struct target *targ
 				   .catalog = pgs_dotnet_catalog_start(),
 				   .starts = PGS_TABLE(struct body_start, number),
 				   .versions = PGS_TABLE(struct version, plain_map),
+				   .noted_calls = PGS_TABLE(struct noted_calls, n),
 				   .receivers = PGS_TABLE(struct receiver, count) };
 	handles_init(&dotnet->handles, target);
 	return dotnet;
@@ -44,6 +45,7 @@ void dotnet_free(struct dotnet *dotnet)
 		pgs_buf_fini(&version->rich_map);
 	pgs_table_fini(&dotnet->versions);
 	pgs_table_fini(&dotnet->starts);
+	pgs_table_fini(&dotnet->noted_calls);
 	pgs_table_fini(&dotnet->receivers);
 	free(dotnet);
 }
@@ -100,7 +102,7 @@ static struct pgs_err *no_answer(struct dotnet *dotnet)
 				PGS_ESYSTEM,
 				"its .NET runtime did not answer, so %s compiled code has no counts",
 				dotnet->answered ? "some" : "its"),
-			"it must not be stopped, nor run with DOTNET_EnableDiagnostics=0"));
+			"it must not be stopped, nor run with DOTNET_EnableDiagnostics=0, and pgoscope must be allowed to open its socket"));
 }
 
 struct pgs_err *dotnet_settle(struct dotnet *dotnet)
@@ -125,25 +127,4 @@ struct pgs_err *dotnet_settle(struct dotnet *dotnet)
 struct pgs_jit_symbols *dotnet_symbols(struct dotnet *dotnet)
 {
 	return &dotnet->symbols;
-}
-
-struct pgs_err *dotnet_meet_handle(struct dotnet *dotnet, struct pgs_run_addr value)
-{
-	TRY_ALLOC(handles_read_receiver(&dotnet->handles, value.value));
-	return NULL;
-}
-
-struct pgs_err *dotnet_count_note(struct dotnet *dotnet, const struct pgs_jit_method *method,
-				  uint32_t offset, enum pgs_note_kind kind,
-				  const struct pgs_note *note)
-{
-	struct receiver *receiver = pgs_table_put(
-		&dotnet->receivers, &(struct receiver){ .body = (uint32_t)method->number,
-							.offset = offset,
-							.value = note->value,
-							.kind = kind });
-	TRY_ALLOC(receiver);
-	receiver->count += note->count;
-	receiver->weight += note->weight;
-	return NULL;
 }

@@ -1,6 +1,7 @@
 /* A running .NET process: hears what its runtime compiles, and lowers native counts to IL. */
 #pragma once
 
+#include "binary/lift/code_table.h"
 #include "collect/jit/target.h"
 #include "collect/sampler.h"
 #include "samples/jit_symbols.h"
@@ -20,10 +21,17 @@ MUST_CHECK struct pgs_err *dotnet_poll(struct dotnet *dotnet);
 MUST_CHECK struct pgs_err *dotnet_settle(struct dotnet *dotnet);
 
 struct pgs_jit_symbols *dotnet_symbols(struct dotnet *dotnet);
-/* Finds out which class or method a note's value is, while the process can still be read. */
-MUST_CHECK struct pgs_err *dotnet_meet_handle(struct dotnet *dotnet, struct pgs_run_addr value);
+
+struct dotnet_note {
+	const struct pgs_note *seen;
+	const struct pgs_code_table *table; /* which its pc is in */
+	struct pgs_run_addr address; /* of its instruction */
+};
+
+/* Finds out what a new note's value is and which calls it is for, while the process can be read. */
+MUST_CHECK struct pgs_err *dotnet_meet_note(struct dotnet *dotnet, const struct dotnet_note *note);
 MUST_CHECK struct pgs_err *dotnet_count_note(struct dotnet *dotnet,
-					     const struct pgs_jit_method *method, uint32_t offset,
-					     enum pgs_note_kind kind, const struct pgs_note *note);
+					     const struct pgs_jit_method *method,
+					     const struct dotnet_note *note);
 /* Adds IL counts and histograms for the methods that have native counts in the profile. */
 MUST_CHECK struct pgs_err *dotnet_lower(struct dotnet *dotnet);

@@ -163,8 +163,10 @@ bool handles_add_method(struct handles *handles, uint64_t id, uint64_t module_id
 		     &(struct handle){ .id = id, .module_id = module_id, .token = token });
 }
 
-static bool read_entry(struct handles *handles, uint64_t address)
+bool handles_read_entry(struct handles *handles, uint64_t address)
 {
+	if (pgs_table_find(&handles->entries, &address))
+		return true;
 	struct entry *entry = pgs_table_put(&handles->entries, &address);
 	uint64_t jump = number(handles, address, PRECODE_JUMP_BYTES);
 	if (!entry || (jump & 0xffff) != PRECODE_OPCODE)
@@ -181,7 +183,7 @@ bool handles_read_receiver(struct handles *handles, uint64_t value)
 	const struct handle *class = handles_class(handles, value);
 	if (class)
 		return class->ancestors || read_ancestors(handles, value);
-	return pgs_table_find(&handles->entries, &value) || read_entry(handles, value);
+	return handles_read_entry(handles, value);
 }
 
 static const struct handle *if_known(const struct handle *handle)

@@ -25,7 +25,7 @@ struct handle {
 struct handles {
 	const struct target *target;
 	struct pgs_table classes, methods; /* of struct handle */
-	struct pgs_table entries; /* the method behind each address that a delegate called */
+	struct pgs_table entries; /* the method behind each address that was called */
 	struct pgs_pool pool;
 };
 
@@ -36,7 +36,9 @@ void handles_fini(struct handles *handles);
 bool handles_read_method(struct handles *handles, uint64_t id);
 /* For a method that is not generic, and needs no reading. */
 bool handles_add_method(struct handles *handles, uint64_t id, uint64_t module_id, uint32_t token);
-/* Takes a method table, or the address at which a method is called. */
+/* Takes the address at which a method is called. */
+bool handles_read_entry(struct handles *handles, uint64_t address);
+/* Takes that, or a method table. */
 bool handles_read_receiver(struct handles *handles, uint64_t value);
 
 /* NULL for what is not known. */

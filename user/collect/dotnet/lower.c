@@ -2,11 +2,9 @@
  * Lowers each compiled body by itself: its map gives the counts of some IL blocks, and inference
  * the rest. Tiers and inlined copies of a method then add up in the profile.
  */
-#include "analysis/il_method.h"
 #include "analysis/il_spread.h"
 #include "base/text.h"
 #include "collect/dotnet/runtime.h"
-#include "samples/il_map.h"
 
 struct statement {
 	uint64_t node_and_offset;
@@ -20,7 +18,7 @@ struct lowering {
 	struct pgs_il_map map;
 	uint64_t unit;
 	PGS_VEC(struct statement) statements; /* sorted */
-	PGS_VEC(struct placed_receiver) receivers;
+	struct placed_receivers receivers;
 };
 
 static void lowering_fini(struct lowering *lowering)
@@ -72,35 +70,6 @@ static bool list_statements(struct lowering *lowering, const struct body *body,
 	}
 	pgs_vec_sort(&lowering->statements, by_key);
 	return ok;
-}
-
-static int by_statement(const void *a, const void *b)
-{
-	const struct placed_receiver *x = a, *y = b;
-	return PGS_CMP(x->node, y->node)	   ?:
-		       PGS_CMP(x->first, y->first) ?:
-						     PGS_CMP(x->receiver, y->receiver);
-}
-
-static bool place_receivers(struct lowering *lowering, const struct receiver *receivers, size_t n)
-{
-	for (size_t i = 0; i < n; i++) {
-		const struct pgs_il_mark *mark = pgs_il_map_at(&lowering->map, receivers[i].offset);
-		if (!mark)
-			continue;
-		size_t next = pgs_vec_count_up_to(&lowering->statements, node_and_offset,
-						  statement_key(mark->node, mark->il_offset));
-		uint64_t key = next < lowering->statements.n ?
-				       lowering->statements.at[next].node_and_offset :
-				       UINT64_MAX;
-		struct placed_receiver placed = { &receivers[i], mark->node, mark->il_offset,
-						  key >> 32 == mark->node ? (uint32_t)key :
-									    UINT32_MAX };
-		if (!pgs_vec_push(&lowering->receivers, placed))
-			return false;
-	}
-	pgs_vec_sort(&lowering->receivers, by_statement);
-	return true;
 }
 
 static bool has_several_returns(const struct pgs_il_graph *graph)
@@ -171,7 +140,9 @@ static struct pgs_err *lower_node(const struct lowering *lowering, const struct 
 		TRY_ALLOC(module->path = pgs_intern(&module->profile->pool,
 						    module->path + strlen(namer->root)));
 	TRY(pgs_il_add_counts(function, &method.graph, PGS_LAYER_LOOKAHEAD, lowering->unit));
-	return add_receivers(namer, &method, function, share->receivers, share->receiver_count);
+	for (size_t i = 0; i < share->receiver_count; i++)
+		TRY(add_receiver(namer, function, &share->receivers[i]));
+	return NULL;
 }
 
 /* One method that cannot be lowered costs only itself. */
@@ -205,8 +176,8 @@ static struct pgs_err *lower_nodes(const struct lowering *lowering)
 	return NULL;
 }
 
-static struct pgs_err *lower_body(struct namer *namer, size_t number,
-				  const struct receiver *receivers, size_t n)
+static struct pgs_err *lower_body(struct namer *namer, size_t number, struct receiver *receivers,
+				  size_t n)
 {
 	const struct dotnet *dotnet = namer->dotnet;
 	const struct body *body = &dotnet->bodies.at[number];
@@ -221,8 +192,8 @@ static struct pgs_err *lower_body(struct namer *namer, size_t number,
 		    pgs_il_map_read_rich(rich, &lowering.map) :
 		    pgs_il_map_read_plain(version->plain_map, body->key.method_id, &lowering.map));
 	TRY(pgs_il_map_count(&lowering.map, native, &lowering.unit));
-	TRY_ALLOC(list_statements(&lowering, body, native) &&
-		  place_receivers(&lowering, receivers, n));
+	TRY_ALLOC(list_statements(&lowering, body, native));
+	TRY(place_receivers(namer, &lowering.map, native, receivers, n, &lowering.receivers));
 	return lower_nodes(&lowering);
 }
 
@@ -239,7 +210,7 @@ struct pgs_err *dotnet_lower(struct dotnet *dotnet)
 	AUTO(pgs_table_fini) struct pgs_table counted = dotnet->receivers;
 	dotnet->receivers = PGS_TABLE(struct receiver, count);
 	pgs_table_sort(&counted, by_place);
-	const struct receiver *receivers = counted.entries;
+	struct receiver *receivers = counted.entries;
 	AUTO(namer_fini) struct namer namer;
 	TRY(namer_init(&namer, dotnet));
 	for (size_t number = 0, end = 0; number < dotnet->bodies.n; number++) {

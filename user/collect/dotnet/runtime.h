@@ -1,11 +1,12 @@
 /* What is known of one .NET process, for the files of this folder. */
 #pragma once
 
-#include "binary/assembly/assemblies.h"
+#include "analysis/il_method.h"
 #include "collect/dotnet/dotnet.h"
 #include "collect/dotnet/handles.h"
 #include "collect/dotnet/session.h"
 #include "formats/dotnet/catalog.h"
+#include "samples/il_map.h"
 
 /* One compilation of a method. */
 struct version_key {
@@ -32,7 +33,19 @@ struct receiver {
 	uint32_t body, offset;
 	struct pgs_run_addr value;
 	uint64_t kind; /* enum pgs_note_kind */
+	/* With PGS_NOTE_EQUAL: where the guard is, and the first of the calls that it skips. */
+	uint32_t guard_offset, first_offset;
 	uint64_t count, weight;
+	uint64_t callee; /* the address that a virtual call leads to with this class, or 0 */
+};
+
+/* The calls that one note, with one value, counts for. */
+struct noted_calls {
+	uint64_t address, value, kind;
+	size_t n;
+	struct noted_call {
+		uint64_t address, callee;
+	} *at;
 };
 
 struct dotnet {
@@ -46,7 +59,7 @@ struct dotnet {
 	struct handles handles;
 	struct pgs_jit_symbols symbols;
 	PGS_VEC(struct body) bodies;
-	struct pgs_table starts, versions, receivers;
+	struct pgs_table starts, versions, noted_calls, receivers;
 };
 
 /* events.c */
@@ -75,15 +88,22 @@ bool namer_put_target(struct namer *namer, const struct handle *method, struct p
 bool namer_put_title(struct namer *namer, const struct handle *method, struct pgs_buf *out);
 
 /* sites.c */
-struct pgs_il_method;
 
-/* A receiver in the code of the statements from `first` up to `end`. */
 struct placed_receiver {
 	const struct receiver *receiver;
-	uint32_t node, first, end;
+	uint32_t node;
+	struct pgs_il_site site;
 };
 
-/* Adds them to the histograms of a method's calls. They are by statement, then by address. */
-MUST_CHECK struct pgs_err *add_receivers(struct namer *namer, const struct pgs_il_method *method,
-					 struct pgs_function *function,
-					 const struct placed_receiver *placed, size_t n);
+struct placed_receivers {
+	struct placed_receiver *at; /* by node */
+	size_t n, cap;
+};
+
+/* Takes receivers by offset and kind, and moves them to leave out those that fit no call. */
+MUST_CHECK struct pgs_err *place_receivers(struct namer *namer, const struct pgs_il_map *map,
+					   const struct pgs_function *native,
+					   struct receiver *receivers, size_t n,
+					   struct placed_receivers *out);
+MUST_CHECK struct pgs_err *add_receiver(struct namer *namer, struct pgs_function *function,
+					const struct placed_receiver *placed);

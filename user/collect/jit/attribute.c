@@ -29,11 +29,15 @@ static const struct window *window_of(const struct generated *self, uint64_t pc)
 	return &self->by_object.at[self->table->places[pc].object];
 }
 
+static struct pgs_run_addr address_of(const struct generated *self, uint64_t pc)
+{
+	return (struct pgs_run_addr){ window_of(self, pc)->base +
+				      (uint64_t)(int32_t)self->table->places[pc].offset };
+}
+
 static struct source source_of(const struct generated *self, uint32_t pc, uint64_t time_ns)
 {
-	struct source source = { .window = window_of(self, pc) };
-	source.address.value =
-		source.window->base + (uint64_t)(int32_t)self->table->places[pc].offset;
+	struct source source = { .window = window_of(self, pc), .address = address_of(self, pc) };
 	if (source.window->generator && !source.window->file)
 		source.method = method_at(source.window->generator, source.address, time_ns);
 	return source;
@@ -172,7 +176,8 @@ struct pgs_err *generated_locate_run(struct generated *self, uint32_t first_pc, 
 struct pgs_err *generated_meet_note(struct generated *self, const struct pgs_note *note)
 {
 	const struct generator *generator = window_of(self, note->pc)->generator;
-	return generator ? dotnet_meet_handle(generator->dotnet, note->value) : NULL;
+	struct dotnet_note met = { note, self->table, address_of(self, note->pc) };
+	return generator ? dotnet_meet_note(generator->dotnet, &met) : NULL;
 }
 
 struct pgs_err *generated_count_note(struct generated *self, const struct pgs_note *note)
@@ -181,8 +186,7 @@ struct pgs_err *generated_count_note(struct generated *self, const struct pgs_no
 	if (!source.method)
 		return NULL;
 	return dotnet_count_note(source.window->generator->dotnet, source.method,
-				 (uint32_t)(source.address.value - source.method->start),
-				 pgs_code_table_uop(self->table, (uint32_t)note->pc)->aux, note);
+				 &(struct dotnet_note){ note, self->table, source.address });
 }
 
 struct pgs_err *generated_settle(struct generated *self)

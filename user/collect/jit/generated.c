@@ -1,14 +1,15 @@
-/* Follows the processes that generate code, and lifts it. */
+/* Follows the processes that generate code. */
 #include "base/fd.h"
 #include "base/text.h"
 #include "collect/clock.h"
 #include "collect/dotnet/dotnet.h"
 #include "collect/jit/generator.h"
 
-/* Methods are small and soon replaced, so less is lifted at once than from a file. */
-#define REACH_BYTES 8192
-#define INSTRUCTIONS_PER_MISS 192
-#define PAGE_BYTES 4096
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#define SOON_NS (10 * NS_PER_MS)
+#define RESTLESS_NS (50 * NS_PER_MS)
 
 struct running {
 	uint64_t pid;
@@ -20,6 +21,7 @@ void generated_init(struct generated *self, struct collector *collector,
 {
 	*self = (struct generated){ .collector = collector,
 				    .table = table,
+				    .reminder_fd = -1,
 				    .by_pid = PGS_TABLE(struct running, generator),
 				    .windows = PGS_TABLE(struct window, object) };
 }
@@ -53,6 +55,7 @@ void generated_fini(struct generated *self)
 		generator_free(*generator);
 	pgs_vec_fini(&self->generators);
 	pgs_table_fini(&self->by_pid);
+	pgs_closep(&self->reminder_fd);
 }
 
 struct pgs_err *generator_excuse(const struct generated *self, const struct generator *generator,
@@ -124,15 +127,32 @@ struct pgs_err *generated_update(struct generated *self, const struct process *p
 			mapping_may_change(mapping) && !(mapping->start >> PGS_USER_ADDRESS_BITS);
 	if (!generator && generates)
 		TRY(add_generator(self, process->pid, &generator));
-	/* A runtime is spoken to only if the user named its process, or one that started it. */
-	if (generator && !generator->dotnet && !self->collector->tracker.ticker.per_cpu &&
+	/* A runtime is spoken to only if the user named its process, an ancestor or its cgroup. */
+	if (generator && !generator->dotnet && self->collector->tracker.scope != SCOPE_MACHINE &&
 	    has_coreclr(process))
 		TRY_ALLOC(generator->dotnet = dotnet_new(self->collector, &generator->target));
 	return NULL;
 }
 
+/* Code may live for less than the usual wait, and every trace that meets it meanwhile is cut short.
+ */
+static void come_back_soon(struct generated *self)
+{
+	if (!self->liftings.n ||
+	    now_ns() - self->liftings.at[self->liftings.n - 1].time_ns > RESTLESS_NS)
+		return;
+	if (self->reminder_fd < 0) {
+		self->reminder_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+		epoll_ctl(self->collector->epoll_fd, EPOLL_CTL_ADD, self->reminder_fd,
+			  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	}
+	timerfd_settime(self->reminder_fd, 0, &(struct itimerspec){ .it_value.tv_nsec = SOON_NS },
+			NULL);
+}
+
 struct pgs_err *generated_poll(struct generated *self)
 {
+	come_back_soon(self);
 	pgs_vec_each(generator, &self->generators) {
 		if ((*generator)->dotnet)
 			TRY(generator_excuse(self, *generator, dotnet_poll((*generator)->dotnet)));
@@ -168,78 +188,13 @@ bool generated_number(struct generated *self, const struct window *window)
 	return true;
 }
 
-/* Narrows [*start, *end) to the neighbouring mappings of this kind around an address. */
-static bool bound_by_mappings(const struct process *process, uint64_t address, uint64_t *start,
-			      uint64_t *end)
-{
-	size_t n;
-	const struct pgs_mapping *near = pgs_space_overlaps(&process->space, *start, *end, &n);
-	const struct pgs_mapping *first =
-		pgs_space_find(&process->space, (struct pgs_run_addr){ address });
-	const struct pgs_mapping *last = first;
-	if (!first || !mapping_may_change(first))
-		return false;
-	while (first > near && first[-1].end == first->start && first[-1].kind == last->kind &&
-	       first[-1].file == last->file)
-		first--;
-	while (last + 1 < near + n && last[1].start == last->end && last[1].kind == first->kind &&
-	       last[1].file == first->file)
-		last++;
-	*start = PGS_MAX(*start, first->start);
-	*end = PGS_MIN(*end, last->end);
-	return true;
-}
-
-static struct pgs_err *note_that_it_ran(struct generated *self, struct generator *generator)
+struct pgs_err *generator_note_run(struct generated *self, struct generator *generator)
 {
 	if (generator->ran)
 		return NULL;
 	generator->ran = true;
 	return generator_excuse(self, generator,
 				names_find_dump(&generator->files, &generator->target));
-}
-
-struct pgs_err *generated_lift(struct generated *self, struct pgs_code_place place, bool *full)
-{
-	const struct window *window = &self->by_object.at[place.object];
-	struct generator *generator = window->generator;
-	const struct process *process =
-		!generator || generator->ended ?
-			NULL :
-			tracker_process(&self->collector->tracker, generator->target.pid);
-	uint64_t address = window->base + place.offset;
-	uint64_t start = address - PGS_MIN(place.offset, REACH_BYTES);
-	uint64_t end = PGS_MIN(address + REACH_BYTES, window->base + WINDOW_SPAN);
-	if (!process || !bound_by_mappings(process, address, &start, &end))
-		return NULL;
-	uint8_t bytes[2 * REACH_BYTES];
-	size_t size = target_read(&generator->target, start, bytes, end - start);
-	if (start + size <= address) {
-		start = PGS_MAX(start, address & ~(uint64_t)(PAGE_BYTES - 1));
-		size = target_read(&generator->target, start, bytes, end - start);
-	}
-	if (!size)
-		return NULL;
-	TRY(note_that_it_ran(self, generator));
-	if (!generator->dotnet)
-		TRY(generator_excuse(
-			self, generator,
-			names_read_map(&generator->files, &generator->target, &generator->mapped)));
-	struct lifting lifting = { self->table->used, now_ns() };
-	pgs_lifter *lifter = pgs_lifter_for(GENERATED_ARCH);
-	struct pgs_code_span code = { .lifter = lifter,
-				      .object = place.object,
-				      .first_offset = (uint32_t)(start - window->base),
-				      .bytes = bytes,
-				      .size = size,
-				      .continues = start + size == address + REACH_BYTES,
-				      .may_change = true,
-				      .is_managed =
-					      generator->dotnet && lifter == pgs_lift_x86_64 };
-	*full |= !pgs_code_table_lift(self->table, &code, place.offset, INSTRUCTIONS_PER_MISS);
-	if (self->table->used > lifting.first_pc)
-		TRY_ALLOC(pgs_vec_push(&self->liftings, lifting));
-	return NULL;
 }
 
 struct pgs_err *generated_tick(struct generated *self, uint32_t pid, struct pgs_run_addr ip,
@@ -253,5 +208,5 @@ struct pgs_err *generated_tick(struct generated *self, uint32_t pid, struct pgs_
 	if (!tick->count++)
 		tick->time_ns = now_ns();
 	tick->weight += period_ns;
-	return note_that_it_ran(self, generator);
+	return generator_note_run(self, generator);
 }

@@ -27,6 +27,7 @@ struct generated {
 	struct pgs_table windows;
 	PGS_VEC(struct window) by_object;
 	PGS_VEC(struct lifting) liftings;
+	int reminder_fd; /* wakes the collector while traces keep meeting new code; -1 until then */
 };
 
 void generated_init(struct generated *self, struct collector *collector,

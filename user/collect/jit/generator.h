@@ -27,6 +27,7 @@ struct generated_tick {
 };
 
 void generator_free(struct generator *generator);
+MUST_CHECK struct pgs_err *generator_note_run(struct generated *self, struct generator *generator);
 /* Turns anything but a lack of memory into a warning, since names are no reason to lose counts. */
 MUST_CHECK struct pgs_err *generator_excuse(const struct generated *self,
 					    const struct generator *generator, struct pgs_err *err);
