@@ -20,6 +20,18 @@ static struct pgs_err *add_all_counts(struct pgs_function *out, const struct pgs
 	return NULL;
 }
 
+/* Solving leaves a block unbalanced where more comes in by counted edges than goes out. */
+static struct pgs_err *repair_edges(struct pgs_il_graph *graph)
+{
+	AUTO_VEC struct pgs_il_sightings seen = { 0 };
+	pgs_vec_each(edge, &graph->edges) {
+		struct pgs_il_seen one = { graph->blocks.at[edge->from].start,
+					   graph->blocks.at[edge->to].start, edge->count };
+		TRY_ALLOC(pgs_vec_push(&seen, one));
+	}
+	return pgs_il_infer(graph, &seen);
+}
+
 /* Blocks and edges in one layer come from different runs, so each kind is completed and added. */
 static struct pgs_err *add_kind(const struct pgs_function *function, struct pgs_il_graph *graph,
 				struct pgs_element like, enum pgs_il_form form,
@@ -40,6 +52,8 @@ static struct pgs_err *add_kind(const struct pgs_function *function, struct pgs_
 	TRY(of_edges ? pgs_il_solve(graph, &seen, &solution) : pgs_il_infer(graph, &seen));
 	if (solution.misfits)
 		return pgs_errf(PGS_EMISMATCH, "the edges do not fit the IL");
+	if (of_edges && form == PGS_IL_REPAIRED_EDGES)
+		TRY(repair_edges(graph));
 	return form == PGS_IL_ALL_COUNTS ? add_all_counts(out, graph, like.layer) :
 					   pgs_il_add_counts(out, graph, like.layer, 1);
 }

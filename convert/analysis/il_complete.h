@@ -5,6 +5,7 @@
 
 enum pgs_il_form {
 	PGS_IL_COUNTED_EDGES, /* those that the JIT would instrument, and no blocks */
+	PGS_IL_REPAIRED_EDGES, /* the same, made to conserve flow where they did not */
 	PGS_IL_ALL_COUNTS, /* every block, and every arm of every branch */
 };
 

@@ -1,4 +1,5 @@
 /* Writes repaired native functions back as the runs and branches of a profile. */
+#include "analysis/il_repair.h"
 #include "analysis/infer_native.h"
 #include "analysis/native_facts.h"
 #include "schema/merge.h"
@@ -179,15 +180,11 @@ struct pgs_err *pgs_profile_repair(const struct pgs_context *ctx, const struct p
 	AUTO(pgs_profile_freep) struct pgs_profile *copy = pgs_profile_new();
 	TRY_ALLOC(copy);
 	TRY(pgs_profile_merge(copy, profile, NULL));
-	bool has_il = false;
 	pgs_vec_each(module, &profile->modules) {
 		if ((*module)->space == PGS_SPACE_NATIVE)
 			TRY(repair_module(ctx, *module, copy));
-		has_il |= (*module)->space == PGS_SPACE_IL;
 	}
-	if (has_il)
-		pgs_say(ctx, PGS_WARNING,
-			".NET methods were not repaired; 'convert --to dotnet' writes consistent edges");
+	TRY(pgs_il_repair(ctx, copy));
 	*out = TAKE(copy);
 	return NULL;
 }

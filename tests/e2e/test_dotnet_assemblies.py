@@ -117,9 +117,37 @@ def test_check_finds_a_block_count_that_cannot_be(assemblies, tmp_path):
     assert "\n6000\n" in text
     (tmp_path / "wrong.txt").write_text(text.replace("\n6000\n", "\n60000\n"))
     assert "Loop" in pgoscope("check", *assemblies[:2], tmp_path / "wrong.txt", status=1).stdout
-    done = pgoscope("check", *assemblies[:2], "--repair", "-o", tmp_path / "repaired.pgs",
-                    tmp_path / "wrong.txt", status=1)
-    assert ".NET methods were not repaired" in done.stderr
+    assert_repair_mends(tmp_path / "wrong.txt", assemblies)
+
+
+def assert_repair_mends(wrong, assemblies):
+    repaired = wrong.with_suffix(".pgs")
+    pgoscope("check", *assemblies[:2], "--repair", "-o", repaired, wrong)
+    assert "Demo.Program.Loop" in pgoscope("check", "--json", *assemblies[:2], repaired).stdout
+    assert "Demo.Circle" in pgoscope("show", "--schema", repaired).stdout
+
+
+def test_check_finds_and_repairs_an_edge_count_that_cannot_be(assemblies, tmp_path):
+    text = gzip.decompress((SAMPLES / "shapes-edge32.txt.gz").read_bytes()).decode()
+    assert "\n6000\n" in text
+    (tmp_path / "wrong.txt").write_text(text.replace("\n6000\n", "\n60000\n"))
+    assert "Loop" in pgoscope("check", *assemblies[:2], tmp_path / "wrong.txt", status=1).stdout
+    assert_repair_mends(tmp_path / "wrong.txt", assemblies)
+
+
+def test_show_lists_a_method_from_text_and_a_trace_once(assemblies, tmp_path):
+    def functions(profile):
+        shown = json.loads(pgoscope("show", "--json", *assemblies, profile).stdout)
+        assert all(module["functions"] for module in shown["modules"])
+        return [function for module in shown["modules"] for function in module["functions"]]
+
+    def total(profile):
+        return sum(edge["count"] for each in functions(profile) for edge in each["edges"])
+    text, trace = (SAMPLES / f"corners-edge32.{kind}.gz" for kind in ("txt", "nettrace"))
+    pgoscope("merge", *assemblies, "-o", tmp_path / "both.pgs", text, trace)
+    assert sorted(each["name"] for each in functions(tmp_path / "both.pgs")) == \
+        sorted(each["name"] for each in functions(trace))
+    assert total(tmp_path / "both.pgs") == total(text) + total(trace)
 
 
 def test_a_named_binary_is_checked_in_a_profile_that_has_il_too(record, tmp_path):
@@ -130,8 +158,13 @@ def test_a_named_binary_is_checked_in_a_profile_that_has_il_too(record, tmp_path
     assert {check["module"] for check in json.loads(done.stdout)["checks"]} == {"mix"}
 
 
-def test_convert_finds_assemblies_beside_a_trace(assemblies):
+def test_assemblies_are_found_beside_any_input(assemblies, tmp_path):
     trace = assemblies[1] / "run.nettrace"
     trace.write_bytes((SAMPLES / "shapes-edge32.nettrace.gz").read_bytes())
     text = pgoscope("convert", "--to", "dotnet", "-o", "-", trace).stdout
     assert "@@@ codehash 0x9E9C3534 methodhash 0xD76A1F20" in text
+    pgoscope("check", trace)
+    pgoscope("merge", "-o", tmp_path / "sum.pgs", SAMPLES / "shapes-edge64.nettrace.gz", trace)
+    pgoscope("check", tmp_path / "sum.pgs")
+    pgoscope("merge", "-o", assemblies[1] / "moved.pgs", SAMPLES / "shapes-edge64.nettrace.gz")
+    pgoscope("check", assemblies[1] / "moved.pgs")

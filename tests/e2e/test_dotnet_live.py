@@ -9,9 +9,10 @@ import signal
 import pytest
 
 import test_dotnet_runtime
+from agents import own_cgroup, run_in, sampling  # noqa: F401
 from dotnet_text import EDGE32, EDGE64, METHODS, TYPES, named, parse, tallies
 from recordings import DENSE, attached, finish, let_run, started
-from support import pgoscope
+from support import PGOSCOPE, pgoscope
 from test_dotnet_assemblies import compile_program
 from test_dotnet_runtime import BOX, CIRCLE_IS_INLINED, ROOT, compile_with, dotnet
 
@@ -114,6 +115,15 @@ def test_known_mixes_come_back_from_a_running_process(bpf, shapes, tmp_path):
     assert_known_mixes(as_text(tmp_path / "live.pgs"))
 
 
+def test_a_process_in_a_cgroup_gets_names(bpf, shapes, cgroup, tmp_path):
+    with sampling(PGOSCOPE, "record", "-o", tmp_path / "group.pgs", *DENSE, "--cgroup", cgroup):
+        run_in(cgroup, "env", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1", ROOT / "dotnet", shapes,
+               1000, 2)
+    methods = parse(as_text(tmp_path / "group.pgs").read_text())
+    assert tallies(named(methods, "Demo.Program.CallVirtual")).most_common(1)[0][0] == \
+        "Demo.Dog, Shapes"
+
+
 def test_a_runtime_that_stops_answering_costs_a_warning(bpf, shapes, tmp_path):
     with running_shapes(shapes, tmp_path) as process:
         let_run(process.pid, 0.3)
@@ -165,6 +175,31 @@ def test_sampled_and_instrumented_profiles_go_together(returns, of_edges, tmp_pa
         assert scores["branch_accuracy"] > 90
         pgoscope("merge", "-o", merged, returns, exact)
         assert as_text(merged).read_text().count("MethodName: Demo.Program.TwoReturns\n") == 1
+        shown = json.loads(pgoscope("show", "--json", merged).stdout)["modules"]
+        assert [(module["name"], module["layer"]) for module in shown
+                for function in module["functions"]
+                if function["name"] == "Demo.Program.TwoReturns"] == \
+            [("Returns", "exact"), ("Returns", "lookahead")]
         pgoscope("convert", "--to", "mibc", "-o", tmp_path / "a.mibc", merged)
         assert "Program.Generic[System.Int64]" in \
             pgoscope("show", "--schema", tmp_path / "a.mibc").stdout
+
+
+@pytest.fixture(scope="module")
+def guards(bpf, tmp_path_factory):
+    program = compile_program("Guards", tmp_path_factory.mktemp("guards"))
+    profile = program.with_suffix(".pgs")
+    pgoscope("record", "-o", profile, *DENSE, "--", ROOT / "dotnet", program, 3000,
+             env=ENVIRONMENT)
+    return parse(as_text(profile).read_text())
+
+
+@pytest.mark.parametrize("name, common_percent_at", [
+    ("OneGuardForTwo", {1: 70, 9: 70}), ("Shared[System.__Canon]", {2: 70}),
+    ("SharedUnoptimized[System.__Canon]", {2: 70}),
+    ("TailCall", {6: 70}), ("AfterCheck", {9: 0}), ("OneOfThree", {18: 70}),
+    ("AfterStruct", {14: 70}), ("Getter", {6: 70})])
+def test_classes_come_to_their_own_call(guards, name, common_percent_at):
+    found = {table.offset: 100 * table.values.count("Demo.Common, Guards") / len(table.values)
+             for table in named(guards, "Demo.Program." + name).elements if table.kind == TYPES}
+    assert found == pytest.approx(common_percent_at, abs=5)

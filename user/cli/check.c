@@ -102,7 +102,6 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	};
 	struct request request = { .tolerance = PGS_CHECK_TOLERANCE };
 	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE, argc, argv, &request);
-	cli_look_beside(ctx, request.input);
 	bool passed = true;
 	return cli_status(check(ctx, &request, &passed)) ?: passed ? 0 : EXIT_VERDICT;
 }

@@ -33,8 +33,6 @@ enum {
 /* Parses the command line, and exits on bad usage or after --help. `input` is for argp's parser. */
 void cli_parse(struct pgs_context *ctx, const struct argp *argp, unsigned groups, int argc,
 	       char **argv, void *input);
-/* Makes the folder of an input the last place to look for .NET assemblies. */
-void cli_look_beside(struct pgs_context *ctx, const char *input);
 /* An option's value as a whole number in a range; exits on anything else. */
 uint64_t cli_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
 		    uint64_t most);

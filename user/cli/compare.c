@@ -110,7 +110,6 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	struct request request = { .top = 10 };
 	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE | CLI_LOWERS, argc, argv,
 		  &request);
-	cli_look_beside(ctx, request.paths[PGS_SIDE_A]);
 	bool too_low = false;
 	int status = cli_status(compare(ctx, &request, &too_low));
 	return status == 0 && too_low ? EXIT_VERDICT : status;

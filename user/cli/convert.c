@@ -133,7 +133,6 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	struct request request = { 0 };
 	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE | CLI_WRITES, argc, argv,
 		  &request);
-	cli_look_beside(ctx, request.inputs[0]);
 	return cli_status(convert(ctx, &request));
 }
 

@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "base/text.h"
 #include "binary/binaries.h"
 #include "formats/pgs.h"
 #include "schema/order.h"
@@ -8,6 +9,7 @@
 #include <fts.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct source {
 	struct cli_inputs *inputs;
@@ -73,6 +75,24 @@ static bool judge_large_count(const struct pgs_function *function, uint64_t coun
 	return skip;
 }
 
+/* A profile that was copied from another machine often has its assemblies beside it. */
+static struct pgs_err *find_assemblies_beside(struct pgs_profile *profile, const char *input)
+{
+	pgs_vec_each(entry, &profile->modules) {
+		struct pgs_module *module = *entry;
+		if (module->space != PGS_SPACE_IL || !*module->name || strchr(module->name, '/') ||
+		    access(module->path, R_OK) == 0)
+			continue;
+		AUTO(pgs_buf_fini) struct pgs_buf path = { 0 };
+		pgs_putf(&path, "%.*s%s.dll", (int)(pgs_basename(input) - input), input,
+			 module->name);
+		AUTO_FREE char *found = realpath(pgs_buf_text(&path), NULL);
+		if (found)
+			TRY_ALLOC(module->path = pgs_intern(&profile->pool, found));
+	}
+	return NULL;
+}
+
 static struct pgs_err *add_profile(struct source *source, const struct pgs_profile *profile)
 {
 	struct cli_inputs *inputs = source->inputs;
@@ -89,7 +109,8 @@ static struct pgs_err *add_profile(struct source *source, const struct pgs_profi
 					     .skip = judge_large_count,
 					     .count_limit = inputs->count_limit ?: PGS_ABSURD_COUNT,
 					     .data = source };
-	return pgs_profile_merge(inputs->profile, profile, &options);
+	TRY(pgs_profile_merge(inputs->profile, profile, &options));
+	return find_assemblies_beside(inputs->profile, source->path);
 }
 
 static struct pgs_err *add_stored(struct source *source, struct pgs_input *in)

@@ -172,9 +172,3 @@ void cli_parse(struct pgs_context *ctx, const struct argp *argp, unsigned groups
 	if (argp_parse(&all, argc, argv, flags, NULL, &parse))
 		exit(cli_status(pgs_err_nomem()));
 }
-
-void cli_look_beside(struct pgs_context *ctx, const char *input)
-{
-	if (!pgs_vec_push(&ctx->settings, (struct pgs_setting){ PGS_ASSEMBLIES_BESIDE, input }))
-		exit(cli_status(pgs_err_nomem()));
-}

@@ -169,7 +169,6 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	};
 	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE | CLI_LOWERS, argc, argv,
 		  &request);
-	cli_look_beside(ctx, request.paths[0]);
 	struct pgs_err *err = write_report(ctx, &request);
 	for (size_t i = 0; i < request.path_count; i++)
 		show_fini(&request.shows[i]);

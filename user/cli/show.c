@@ -1,6 +1,7 @@
 /* pgoscope show: prints a profile. */
 #include "cli/show.h"
 
+#include "analysis/il_twins.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/named_binaries.h"
@@ -95,6 +96,8 @@ static struct pgs_err *print_profile(struct request *request)
 	TRY(cli_load_input(show->ctx, request->input, &show->profile));
 	TRY(pgs_wrapf(cli_check_named_binaries(show->ctx, show->profile, NULL), "%s",
 		      request->input));
+	if (request->form != KEY_SCHEMA)
+		TRY(pgs_il_join_twins(show->profile));
 	TRY(show_gather(show));
 	if (request->form == KEY_SCHEMA)
 		return show_schema(show);

@@ -15,7 +15,6 @@ struct pgoscope_context {
 struct pgoscope_profile {
 	struct pgoscope_context *context;
 	struct pgs_profile *inner;
-	const char *first_input; /* "" if there was none; in the pool of `inner` */
 	bool sorted;
 };
 

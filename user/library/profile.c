@@ -1,5 +1,4 @@
 /* The public header's profiles. */
-#include "binary/assembly/assemblies.h"
 #include "cli/inputs.h"
 #include "formats/format.h"
 #include "library/objects.h"
@@ -15,10 +14,9 @@ static struct pgs_err *new_profile(struct pgoscope_context *context, const char 
 		TRY(cli_load_input(&context->inner, path, &inner));
 	else
 		TRY_ALLOC(inner = pgs_profile_new());
-	const char *first_input = pgs_intern(&inner->pool, path);
-	struct pgoscope_profile *profile = first_input ? malloc(sizeof(*profile)) : NULL;
+	struct pgoscope_profile *profile = malloc(sizeof(*profile));
 	TRY_ALLOC(profile);
-	*profile = (struct pgoscope_profile){ context, TAKE(inner), first_input, true };
+	*profile = (struct pgoscope_profile){ context, TAKE(inner), true };
 	*out = profile;
 	return NULL;
 }
@@ -58,11 +56,6 @@ static struct pgs_err *merge(struct pgoscope_profile *into, const struct pgoscop
 	if (into == from)
 		return pgs_hintf(pgs_errf(PGS_EUSAGE, "a profile cannot be merged into itself"),
 				 "merge it into an empty one, with a weight");
-	if (!*into->first_input) {
-		const char *first_input = pgs_intern(&into->inner->pool, from->first_input);
-		TRY_ALLOC(first_input);
-		into->first_input = first_input;
-	}
 	into->sorted = false;
 	return pgs_profile_merge(into->inner, from->inner,
 				 &(struct pgs_merge_options){ .weight = weight });
@@ -80,12 +73,7 @@ static struct pgs_err *save(struct pgoscope_profile *profile, const char *name, 
 	if (!format || !format->write)
 		return pgs_hintf(pgs_errf(PGS_EUSAGE, "cannot write '%s'", name),
 				 "'pgoscope convert --help' lists the formats");
-	struct pgs_context *ctx = &profile->context->inner;
-	struct pgs_setting beside = { PGS_ASSEMBLIES_BESIDE, profile->first_input };
-	TRY_ALLOC(pgs_vec_push(&ctx->settings, beside));
-	struct pgs_err *err = pgs_profile_save(ctx, profile->inner, format, path);
-	ctx->settings.n--;
-	return err;
+	return pgs_profile_save(&profile->context->inner, profile->inner, format, path);
 }
 
 struct pgoscope_error *pgoscope_profile_write(struct pgoscope_profile *profile, const char *format,

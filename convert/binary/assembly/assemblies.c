@@ -94,14 +94,16 @@ struct pgs_err *pgs_assemblies_init(struct pgs_assemblies *assemblies,
 		if (strcmp(setting->name, "assembly") == 0)
 			TRY(pgs_hintf(add_named(assemblies, setting->value),
 				      "--assembly takes a .dll that was profiled, or its folder"));
-		else if (strcmp(setting->name, PGS_ASSEMBLIES_BESIDE) == 0)
-			TRY_ALLOC(
-				entry_for(assemblies, &assemblies->folders, setting->value,
-					  (size_t)(pgs_basename(setting->value) - setting->value)));
 	}
 	assemblies->named = assemblies->opened.n;
 	TRY_ALLOC(!assemblies->out_of_memory);
 	return NULL;
+}
+
+bool pgs_assemblies_look_beside(struct pgs_assemblies *assemblies, const char *path)
+{
+	return entry_for(assemblies, &assemblies->folders, path,
+			 (size_t)(pgs_basename(path) - path));
 }
 
 void pgs_assemblies_fini(struct pgs_assemblies *assemblies)

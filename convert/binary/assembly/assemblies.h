@@ -8,9 +8,6 @@
 	{ "assembly", "PATH", \
 	  "a .NET assembly that was profiled, or a folder of them; may be repeated" }
 
-/* A setting that no option gives: a file, beside which assemblies are looked for last. */
-#define PGS_ASSEMBLIES_BESIDE "assemblies-beside"
-
 struct pgs_assemblies {
 	PGS_VEC(struct pgs_assembly *) opened; /* those that the user named come first */
 	size_t named;
@@ -28,6 +25,8 @@ struct pgs_definition {
 /* Opens what --assembly names. Call pgs_assemblies_fini() even if it fails. */
 MUST_CHECK struct pgs_err *pgs_assemblies_init(struct pgs_assemblies *assemblies,
 					       const struct pgs_context *ctx);
+/* Adds the folder of a file to those that are searched last. False when memory runs out. */
+bool pgs_assemblies_look_beside(struct pgs_assemblies *assemblies, const char *path);
 void pgs_assemblies_fini(struct pgs_assemblies *assemblies);
 
 /*

@@ -95,6 +95,7 @@ static struct pgs_err *read_trace(const struct pgs_context *ctx, struct pgs_inpu
 				 .resolved = PGS_TABLE(struct resolved, handle) };
 	TRY(pgs_dotnet_payloads_read(in, &reader.payloads));
 	TRY(pgs_assemblies_init(&reader.import.assemblies, ctx));
+	TRY_ALLOC(pgs_assemblies_look_beside(&reader.import.assemblies, pgs_input_name(in)));
 	TRY(pgs_dotnet_catalog_consult(&reader.payloads.catalog, &reader.import.assemblies));
 	pgs_vec_each(payload, &reader.payloads.methods) {
 		const struct pgs_dotnet_known_method *method =

@@ -181,6 +181,7 @@ struct pgs_err *pgs_mibc_read(const struct pgs_context *ctx, struct pgs_input *i
 {
 	AUTO(reader_fini) struct reader reader = { .import = pgs_dotnet_import_into(profile) };
 	TRY(pgs_assemblies_init(&reader.import.assemblies, ctx));
+	TRY_ALLOC(pgs_assemblies_look_beside(&reader.import.assemblies, pgs_input_name(in)));
 	struct pgs_cursor bytes;
 	TRY(pgs_input_rest(in, &bytes));
 	if (pgs_zip_begins_with(bytes, "")) {
