@@ -1,27 +1,37 @@
 """Samples the SDK's C# compiler, and judges the profile against the runtime's instrumentation.
 
-Run it in tests/ as: python3 -m bench.dotnet [overlap] [time]
+Run it as: python3 -m tests.bench.dotnet [overlap] [time]
 """
 
 import argparse
 import json
 import os
 import re
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from e2e.dotnet_text import TYPES, parse
-
 from .commands import PGOSCOPE, ROOT, run, run_main
 from .turns import relative_times, spread
+
+sys.path.insert(0, str(ROOT / "tests" / "e2e"))
+from dotnet_text import BLOCK32, TYPES, parse  # noqa: E402
 
 SDK = Path(os.environ.get("PGOSCOPE_TOOLS", "/opt/pgoscope-tools")) / "dotnet" / "lib" / "dotnet"
 # Precompiled code has neither counters nor IL maps, so every run compiles all of its methods.
 COMMON = {"SYSTEM_GLOBALIZATION_INVARIANT": 1, "ReadyToRun": 0}
 INSTRUMENT = {"WritePGOData": 1, "TieredPGO_InstrumentOnlyHotCode": 0, "TC_CallCounting": 0,
               "TC_OnStackReplacement": 0}
-# Hot methods are the hottest that together make this share of the instrumented edge counts.
+# The first is the reference. The second tells how often each call ran, and has no casts among its
+# sites. The third is the runtime's usual instrumentation, which ends when a method is optimized.
+INSTRUMENTED_RUNS = {
+    "instrumented": INSTRUMENT,
+    "again": {**INSTRUMENT, "JitEdgeProfiling": 0, "JitMinimalJitProfiling": 0,
+              "JitProfileCasts": 0},
+    "warm-up": {"WritePGOData": 1},
+}
+# The hot methods, or sites, are the hottest that together make this share of the counts.
 HOT_PERCENT = 90
 
 
@@ -51,95 +61,140 @@ def compilation(folder, copies):
               for name in ("Runtime", "Console", "Collections"))]
 
 
-def make_profiles(folder, settings):
+def make_profiles(folder, settings, instrumented_runs):
     command = [*compilation(folder, settings.copies), f"-out:{folder}/trained.dll"]
-    if not (folder / "instrumented.txt").exists():
-        run(*with_settings(**INSTRUMENT, PGODataPath=folder / "instrumented.txt"), *command)
+    for name in instrumented_runs:
+        if not (folder / f"{name}.txt").exists():
+            run(*with_settings(**INSTRUMENTED_RUNS[name], PGODataPath=folder / f"{name}.txt"),
+                *command)
     if not (folder / "sampled.pgs").exists():
         run(*with_settings(), PGOSCOPE, "record", "-F", settings.frequency,
             "--code-memory", 128, "-o", folder / "sampled.pgs", "--", *command)
     run(PGOSCOPE, "convert", "--to", "dotnet", "-o", folder / "sampled.txt", folder / "sampled.pgs")
 
 
-def histograms(path):
-    """By method name, hashes and offset. Class names lose their assemblies' versions."""
-    return {(method.name, method.hashes, element.offset):
+def read(path):
+    return parse(path.read_text(encoding="utf-8"))
+
+
+def histograms(methods):
+    """By hashes and offset. Class names lose their assemblies' versions."""
+    return {(method.hashes, element.offset):
             Counter(re.sub(r", (Version|Culture|PublicKeyToken)=[^,\]]*", "", name)
                     for name in element.values if name != "NULL")
-            for method in parse(path.read_text(encoding="utf-8")) for element in method.elements
-            if element.kind == TYPES}
+            for method in methods for element in method.elements if element.kind == TYPES}
 
 
-def hot_methods(functions):
-    hot, total = [], 0
-    for function in sorted(functions, key=lambda each: -each["share"].get("a", 0)):
-        if total >= HOT_PERCENT:
+def calls_by_site(methods):
+    calls = {}
+    for method in methods:
+        blocks = {each.offset: each.values[0] for each in method.elements if each.kind == BLOCK32}
+        for site in (each.offset for each in method.elements if each.kind == TYPES):
+            start = max((offset for offset in blocks if offset <= site), default=None)
+            calls[method.hashes, site] = blocks.get(start, 0)
+    return calls
+
+
+def hottest(items, heat):
+    hot, left = [], sum(map(heat, items)) * HOT_PERCENT / 100
+    for item in sorted(items, key=heat, reverse=True):
+        if left <= 0:
             break
-        hot.append(function)
-        total += function["share"].get("a", 0)
+        hot.append(item)
+        left -= heat(item)
     return hot
 
 
-def print_overlap(folder):
+def print_table(title, columns):
+    print(f"| {title} | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    for row in next(iter(columns.values())):
+        print(f"| {row} | {' | '.join(str(round(each[row], 1)) for each in columns.values())} |")
+    print()
+
+
+def edge_scores(reference, other):
     comparison = json.loads(run(PGOSCOPE, "compare", "--json", "--assembly",
                                 newest("sdk/*/Roslyn/bincore"), "--assembly",
-                                newest("shared/Microsoft.NETCore.App/*"),
-                                folder / "instrumented.txt", folder / "sampled.txt"))
-    hot = hot_methods(comparison["functions"])
+                                newest("shared/Microsoft.NETCore.App/*"), reference, other))
+    hot = hottest(comparison["functions"], lambda each: each["share"].get("a", 0))
     branching = [each for each in hot if "edge_overlap" in each]
-    # The runtime's histograms do not tell how hot a call is, so its method's heat stands in.
-    # They also favour the latest calls, whereas ours cover the whole run.
-    names = {each["name"] for each in hot}
-    ours = {site[1:]: tallies for site, tallies in histograms(folder / "sampled.txt").items()}
-    theirs = {site[1:]: tallies for site, tallies in histograms(folder / "instrumented.txt").items()
-              if site[0] in names and tallies.total() >= 32}
-    both = [site for site in theirs if ours.get(site)]
-    same = sum(theirs[site][ours[site].most_common(1)[0][0]] == max(theirs[site].values())
-               for site in both)
-    rows = {
+    return {
         "Hot methods": len(hot),
+        "Hot methods with no counts": sum(not each["share"].get("b") for each in hot),
         "Edge overlap within a hot method, weighted mean, %":
             sum(each["edge_overlap"] * each["share"]["a"] for each in branching)
             / sum(each["share"]["a"] for each in branching),
-        "Hot methods with no samples": sum(not each["share"].get("b") for each in hot),
         "Edge overlap of the whole program, %": comparison["edge_overlap"],
         "Branch-probability accuracy, %": comparison["branch_accuracy"],
-        "Full histograms in hot methods, casts included": len(theirs),
-        "Of those, sampled": len(both),
-        "Of those, with the same top class, %": 100 * same / len(both),
-        "Type overlap within such a site, mean, %": 100 / len(both) * sum(
-            min(tally / theirs[site].total(), ours[site][name] / ours[site].total())
-            for site in both for name, tally in theirs[site].items()),
     }
-    print("| Against instrumentation | |\n|---|--:|")
-    for title, value in rows.items():
-        print(f"| {title} | {round(value, 1)} |")
+
+
+def class_scores(hot, reference, other):
+    """A table of the runtime's holds 32 of the last 64 or so calls, and ours the whole run."""
+    seen = [site for site in hot if other.get(site)]
+    same = sum(reference[site][other[site].most_common(1)[0][0]] == max(reference[site].values())
+               for site in seen)
+    overlap = sum(min(tally / reference[site].total(), other[site][name] / other[site].total())
+                  for site in seen for name, tally in reference[site].items())
+    return {
+        "Hot call sites": len(hot),
+        "Hot call sites with no classes": len(hot) - len(seen),
+        "The same top class, of all hot sites, %": 100 * same / len(hot),
+        "The same top class, of those with classes, %": 100 * same / len(seen),
+        "Type overlap within those, mean, %": 100 * overlap / len(seen),
+    }
+
+
+def print_overlap(folder):
+    reference = histograms(read(folder / "instrumented.txt"))
+    calls = calls_by_site(read(folder / "again.txt"))
+    hot = hottest([site for site in calls if reference.get(site)], calls.get)
+    titles = {"sampled": "Sampled", "again": "Instrumented again", "warm-up": "Warm-up only"}
+    print_table("Against instrumentation", {
+        title: {**edge_scores(folder / "instrumented.txt", folder / f"{name}.txt"),
+                **class_scores(hot, reference, histograms(read(folder / f"{name}.txt")))}
+        for name, title in titles.items()})
+
+
+def guided_methods(folder, environment):
+    """How many methods the JIT says that it optimized with a profile, in a short run."""
+    listing = folder / "compiled.txt"
+    listing.unlink(missing_ok=True)
+    run(*with_settings(**environment, JitDisasmSummary=1, JitStdOutFile=listing),
+        *compilation(folder, 20), f"-out:{folder}/short.dll")
+    return len(re.findall(r" with \w+ PGO", listing.read_text(errors="replace")))
 
 
 def print_times(folder, settings):
-    command = compilation(folder, 2 * settings.copies)
+    command = compilation(folder, settings.timed_copies)
     # The compiler fails to start on the runtime's own file. A weight has pgoscope rewrite it.
     run(PGOSCOPE, "merge", "-o", folder / "rewritten.pgs",
         f"--weighted-input=2,{folder}/instrumented.txt")
     run(PGOSCOPE, "convert", "--to", "dotnet", "-o", folder / "rewritten.txt",
         folder / "rewritten.pgs")
-    profiles = {"no profile": {},
-                "sampled": {"ReadPGOData": 1, "PGODataPath": folder / "sampled.txt"},
-                "instrumented": {"ReadPGOData": 1, "PGODataPath": folder / "rewritten.txt"}}
+    reading = {"TieredPGO": 0, "ReadPGOData": 1}
+    profiles = {"no profile": {"TieredPGO": 0},
+                "sampled": {**reading, "PGODataPath": folder / "sampled.txt"},
+                "instrumented": {**reading, "PGODataPath": folder / "rewritten.txt"}}
+    guided = {name: guided_methods(folder, each) for name, each in profiles.items()}
+    if min(guided["sampled"], guided["instrumented"]) <= guided["no profile"]:
+        raise SystemExit(f"the runtime ignored a profile; it used one in these methods: {guided}")
     ratios = relative_times(
-        {name: [*with_settings(TieredPGO=0, **reading), *command, f"-out:{folder}/{number}.dll"]
-         for number, (name, reading) in enumerate(profiles.items())}, settings.rounds)
-    print("\n| Profile | CPU time over none, median (range) |\n|---|--:|")
+        {name: [*with_settings(**environment), *command, f"-out:{folder}/{number}.dll"]
+         for number, (name, environment) in enumerate(profiles.items())}, settings.rounds)
+    print("| Profile | Methods guided in a short run | CPU time over none, median (range) |")
+    print("|---|--:|--:|")
     for name, values in ratios.items():
-        print(f"| {name} | {spread(values)} |")
+        print(f"| {name} | {guided[name]} | {spread(values)} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="overlap, time, or by default both")
-    parser.add_argument("--copies", type=int, default=500, help="of the sources to train on")
+    parser.add_argument("--copies", type=int, default=200, help="of the sources to train on")
+    parser.add_argument("--timed-copies", type=int, default=600, help="of the sources to time")
     parser.add_argument("--frequency", type=int, default=2000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder in which profiles are kept and reused")
     settings = parser.parse_args()
     parts = set(settings.parts or ("overlap", "time"))
@@ -148,7 +203,8 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = (settings.keep or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        make_profiles(folder, settings)
+        make_profiles(folder, settings,
+                      INSTRUMENTED_RUNS if "overlap" in parts else ["instrumented"])
         if "overlap" in parts:
             print_overlap(folder)
         if "time" in parts:
