@@ -5,6 +5,7 @@
 #include "analysis/infer_native.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "formats/pgs.h"
 
@@ -40,7 +41,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		request->repair = true;
 		return 0;
 	case OPTION_TOLERANCE:
-		request->tolerance = (double)cli_number(state, "--tolerance", arg, 0, 99) / 100;
+		request->tolerance = cli_percent(state, "--tolerance", arg, 0, 99) / 100;
 		return 0;
 	case ARGP_KEY_ARG:
 		if (request->input)

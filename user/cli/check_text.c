@@ -114,7 +114,7 @@ void check_print_text(const struct pgs_check *check)
 	list_functions(check, false, "Inconsistent before inlining, heaviest first");
 	list_functions(check, true, "Lost by inlining, heaviest first");
 	bool consistent = check->consistent_before == functions;
-	cli_print(consistent ? CLI_GOOD : CLI_BAD, "\nConsistent: %s, within %.0f%%%s.\n",
+	cli_print(consistent ? CLI_GOOD : CLI_BAD, "\nConsistent: %s, within %g%%%s.\n",
 		  consistent ? "yes" : "no", 100 * check->tolerance,
 		  check->sufficiency.sampled ? " plus sampling noise" : "");
 	if (!consistent && check->module->space != PGS_SPACE_IL)

@@ -36,5 +36,8 @@ void cli_parse(struct pgs_context *ctx, const struct argp *argp, unsigned groups
 /* An option's value as a whole number in a range; exits on anything else. */
 uint64_t cli_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
 		    uint64_t most);
+/* The same for a percentage, which may have a fraction and a % sign. */
+double cli_percent(const struct argp_state *state, const char *option, const char *text,
+		   double least, double most);
 /* Prints an error with a pointer to --help, and exits. */
 PRINTF(2, 3) _Noreturn void cli_usage_error(const struct argp_state *state, const char *fmt, ...);

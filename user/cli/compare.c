@@ -25,16 +25,6 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static double parse_percent(const struct argp_state *state, const char *text)
-{
-	char *end;
-	double percent = strtod(text, &end);
-	if (end == text || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
-		cli_usage_error(state, "--min-overlap takes a percentage from 0 to 100, not '%s'",
-				text);
-	return percent;
-}
-
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct request *request = state->input;
@@ -43,7 +33,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		request->json = true;
 		return 0;
 	case KEY_MIN_OVERLAP:
-		request->min_overlap = parse_percent(state, arg);
+		request->min_overlap = cli_percent(state, "--min-overlap", arg, 0, 100);
 		return 0;
 	case 'n':
 		request->top = cli_number(state, "--top", arg, 0, UINT32_MAX) ?: SIZE_MAX;

@@ -1,11 +1,9 @@
 /* pgoscope convert: writes profiles in the format that a compiler or optimiser reads. */
-#include "binary/binaries.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "formats/pgs.h"
-
-#include <sys/stat.h>
 
 struct request {
 	const struct pgs_format *format;
@@ -33,12 +31,25 @@ static _Noreturn void refuse_format(const struct argp_state *state, const char *
 	cli_usage_error(state, "name the format with --to, one of: %s", pgs_buf_text(&names));
 }
 
+/* A compiler's name does for that of its format. */
+static const struct pgs_format *format_for(const char *name)
+{
+	static const char *const aliases[][2] = {
+		{ "clang", "llvm" }, { "rust", "llvm" }, { "rustc", "llvm" }, { "go", "pprof" }
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
+		if (strcmp(name, aliases[i][0]) == 0)
+			return pgs_format_named(aliases[i][1]);
+	}
+	return pgs_format_named(name);
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct request *request = state->input;
 	switch (key) {
 	case 't':
-		request->format = pgs_format_named(arg);
+		request->format = format_for(arg);
 		if (!request->format || !request->format->write)
 			refuse_format(state, arg);
 		return 0;
@@ -78,35 +89,12 @@ static char *add_formats_to_help(int key, const char *text, void *input)
 	return (char *)help.data;
 }
 
-static struct pgs_err *refuse_to_replace(const char *path, const struct stat *output)
-{
-	struct stat status;
-	if (stat(path, &status) || status.st_dev != output->st_dev ||
-	    status.st_ino != output->st_ino)
-		return NULL;
-	return pgs_hintf(
-		pgs_errf(PGS_EUSAGE, "the output would replace %s, which is an input", path),
-		"name another file with -o");
-}
-
-/* Only a .pgs file keeps everything, so only it may take the place of a profile. */
-static struct pgs_err *protect_inputs(const struct pgs_context *ctx, const struct request *request)
-{
-	struct stat output;
-	if (stat(request->output, &output) || !S_ISREG(output.st_mode))
-		return NULL;
-	for (size_t i = 0; request->format != &pgs_format_pgs && i < request->input_count; i++)
-		TRY(refuse_to_replace(request->inputs[i], &output));
-	const struct pgs_binary *binary;
-	for (size_t i = 0; (binary = pgs_binaries_named(ctx->binaries, i)); i++)
-		TRY(refuse_to_replace(pgs_binary_path(binary), &output));
-	return NULL;
-}
-
 static struct pgs_err *convert(const struct pgs_context *ctx, const struct request *request)
 {
 	TRY(cli_check_output(request->output, request->format->binary));
-	TRY(protect_inputs(ctx, request));
+	/* Only a .pgs file keeps everything, so only it may take the place of a profile. */
+	for (size_t i = 0; request->format != &pgs_format_pgs && i < request->input_count; i++)
+		TRY(cli_protect_input(request->output, request->inputs[i]));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(cli_load_inputs(ctx, request->inputs, request->input_count, &profile));
 	TRY(pgs_profile_save(ctx, profile, request->format, request->output));

@@ -3,6 +3,8 @@
 #include "binary/demangle.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/named_binaries.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "formats/pgs.h"
 
@@ -196,6 +198,11 @@ static struct pgs_err *merge(struct request *request)
 				      add_listed(inputs, operand->path));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(cli_inputs_finish(inputs, &profile));
+	/* No error, since a script may name every build that a fleet could be running. */
+	AUTO(pgs_err_freep)
+	struct pgs_err *unused = cli_check_named_binaries(inputs->ctx, profile, NULL);
+	if (unused)
+		pgs_say(inputs->ctx, PGS_WARNING, "%s", pgs_err_message(unused));
 	TRY(report_builds(inputs->ctx, profile));
 	TRY(report_edits(inputs->ctx, profile));
 	report_layers(inputs->ctx, profile);

@@ -60,6 +60,18 @@ uint64_t cli_number(struct argp_state *state, const char *option, const char *te
 	return value;
 }
 
+double cli_percent(const struct argp_state *state, const char *option, const char *text,
+		   double least, double most)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	if (end == text || (*end && strcmp(end, "%") != 0) ||
+	    !(percent >= least && percent <= most))
+		cli_usage_error(state, "%s takes a percentage from %g to %g, not '%s'", option,
+				least, most, text);
+	return percent;
+}
+
 static error_t parse_shared(int key, char *arg, struct argp_state *state)
 {
 	struct parse *parse = state->input;
@@ -132,7 +144,7 @@ static struct pgs_err *add_format_options(unsigned groups, option_list *list)
 	static const struct pgs_option lowering[] = { PGS_BALANCE_OPTION, PGS_LOWER_OPTION, { 0 } };
 	static const struct pgs_option module[] = {
 		{ "module", "NAME",
-		  "the module to use, by name, path or build ID (default: the hottest executable)" },
+		  "the module to use, by name, path or build ID (default: the hottest executable; for show, all)" },
 		{ 0 },
 	};
 	TRY(add_settings(list, assembly, true));

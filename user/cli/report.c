@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/named_binaries.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "report/page.h"
 
@@ -137,6 +138,8 @@ static struct pgs_err *write_report(const struct pgs_context *ctx, struct reques
 {
 	struct report *report = &request->report;
 	TRY(cli_check_output(request->output, false));
+	for (size_t i = 0; i < request->path_count; i++)
+		TRY(cli_protect_input(request->output, request->paths[i]));
 	TRY(report_sources_allow(&report->sources, ".", false));
 	TRY(put_profiles(ctx, request));
 	TRY(put_sources(ctx, report));

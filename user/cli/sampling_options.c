@@ -41,16 +41,6 @@ struct collect_options default_sampling(void)
 						 .period = 1, .burst = 1, .duty_percent = 100 } };
 }
 
-double cli_decimal(struct argp_state *state, const char *option, const char *text, double most)
-{
-	char *end;
-	double value = strtod(text, &end);
-	if (*end || !(value > 0 && value <= most))
-		cli_usage_error(state, "%s takes a number above 0 and up to %.0f, not '%s'", option,
-				most, text);
-	return value;
-}
-
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
 	struct collect_options *sampling = state->input;
@@ -67,7 +57,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 			(uint32_t)cli_number(state, "-F", arg, 1, MAX_FREQUENCY_HZ);
 		return 0;
 	case KEY_OVERHEAD:
-		sampling->overhead_percent = cli_decimal(state, "--overhead", arg, 50);
+		sampling->overhead_percent = cli_percent(state, "--overhead", arg, 0.001, 50);
 		return 0;
 	case KEY_TRACE_LENGTH:
 		sampling->trace_uops =

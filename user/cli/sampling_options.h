@@ -8,5 +8,3 @@
 extern const struct argp sampling_argp;
 
 struct collect_options default_sampling(void);
-/* An option's value as a positive decimal number, up to `most`; exits on anything else. */
-double cli_decimal(struct argp_state *state, const char *option, const char *text, double most);

@@ -99,6 +99,10 @@ static struct pgs_err *print_profile(struct request *request)
 	if (request->form != KEY_SCHEMA)
 		TRY(pgs_il_join_twins(show->profile));
 	TRY(show_gather(show));
+	if (show->module && !show->parts.n)
+		return pgs_hintf(pgs_errf(PGS_EEMPTY, "%s has no module called '%s'",
+					  request->input, show->module),
+				 "leave out --module to see those that it has");
 	if (request->form == KEY_SCHEMA)
 		return show_schema(show);
 	TRY(check_selection(show, request->input));
@@ -121,7 +125,8 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	struct request request = {
 		.show = { .ctx = ctx, .layers = PGS_ALL_LAYERS, .top = DEFAULT_TOP }
 	};
-	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
+	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS | CLI_MODULE, argc, argv, &request);
+	request.show.module = pgs_setting(ctx, "module");
 	struct pgs_err *err = print_profile(&request);
 	show_fini(&request.show);
 	return cli_status(err);

@@ -31,6 +31,7 @@ struct show_part {
 struct show {
 	const struct pgs_context *ctx;
 	const char *filter; /* NULL for every function */
+	const char *module; /* likewise */
 	unsigned layers;
 	uint64_t top;
 
@@ -49,6 +50,7 @@ const struct pgs_frame *show_frame(const struct show *show, struct show_part *pa
 #define show_textf(show, ...) (pgs_internf(&(show)->pool, __VA_ARGS__) ?: "")
 const char *show_readable(struct show *show, enum pgs_space space, const char *name);
 bool show_selects(const struct show *show, const char *name, const char *readable);
+bool show_selects_module(const struct show *show, const struct pgs_module *module);
 /* A tally for a handle that names its class or method. */
 struct pgs_tally show_tally_of(const struct pgs_handle *handle, uint64_t count);
 /* Such as "0x00007f5db2664758 class Demo.Circle". */

@@ -1,10 +1,14 @@
 /* How `show` writes names, handles and offsets. */
+#include "analysis/compare.h"
+#include "base/text.h"
 #include "binary/demangle.h"
 #include "cli/show.h"
 #include "formats/dotnet/names.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
+
+#define SHORTEST_BUILD_ID 8
 
 const char *show_readable(struct show *show, enum pgs_space space, const char *name)
 {
@@ -23,6 +27,14 @@ static bool matches(const char *pattern, const char *name)
 bool show_selects(const struct show *show, const char *name, const char *readable)
 {
 	return !show->filter || matches(show->filter, name) || matches(show->filter, readable);
+}
+
+bool show_selects_module(const struct show *show, const struct pgs_module *module)
+{
+	const char *wanted = show->module;
+	return !wanted || strcmp(wanted, PGS_COMPARE_ALL_MODULES) == 0 ||
+	       strcmp(wanted, module->name) == 0 || strcmp(wanted, module->path) == 0 ||
+	       (strlen(wanted) >= SHORTEST_BUILD_ID && pgs_starts_with(module->build_id, wanted));
 }
 
 struct pgs_tally show_tally_of(const struct pgs_handle *handle, uint64_t count)

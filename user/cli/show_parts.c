@@ -150,6 +150,8 @@ static struct pgs_err *gather_records(struct show *show, struct show_part *part)
 struct pgs_err *show_gather(struct show *show)
 {
 	pgs_vec_each(module, &show->profile->modules) {
+		if (!show_selects_module(show, *module))
+			continue;
 		unsigned layers = 0;
 		pgs_vec_each(record, &(*module)->functions)
 			layers |= layers_of(*record) & show->layers;

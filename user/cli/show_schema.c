@@ -124,6 +124,8 @@ struct pgs_err *show_schema(struct show *show)
 {
 	AUTO(pgs_namer_fini) struct pgs_namer namer = pgs_namer_of(show->ctx);
 	pgs_vec_each(each, &show->profile->modules) {
+		if (!show_selects_module(show, *each))
+			continue;
 		const struct pgs_module *module = *each;
 		cli_print(CLI_BOLD, "module %s  %s space",
 			  *module->name ? module->name : "(no name)",

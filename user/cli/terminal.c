@@ -1,6 +1,5 @@
 #include "cli/terminal.h"
 
-#include "base/output.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -45,7 +44,8 @@ static bool is_capable_terminal(FILE *stream)
 	return isatty(fileno(stream)) && !(term && strcmp(term, "dumb") == 0);
 }
 
-const char *cli_style(FILE *stream, enum cli_style style)
+/* "" where the stream gets no colour. */
+static const char *escape_sequence(FILE *stream, enum cli_style style)
 {
 	static const char *const sequences[] = { "\033[0m",  "\033[1m",	 "\033[2m",
 						 "\033[32m", "\033[33m", "\033[1;31m" };
@@ -63,8 +63,8 @@ static void put_styled(FILE *stream, enum cli_style style, const char *text)
 	if (style == CLI_PLAIN)
 		fputs(pgs_buf_text(&printable), stream);
 	else
-		fprintf(stream, "%s%s%s", cli_style(stream, style), pgs_buf_text(&printable),
-			cli_style(stream, CLI_PLAIN));
+		fprintf(stream, "%s%s%s", escape_sequence(stream, style), pgs_buf_text(&printable),
+			escape_sequence(stream, CLI_PLAIN));
 }
 
 void cli_print(enum cli_style style, const char *fmt, ...)
@@ -159,12 +159,4 @@ int cli_status(struct pgs_err *err)
 	}
 	pgs_err_free(err);
 	return EXIT_TROUBLE;
-}
-
-struct pgs_err *cli_check_output(const char *path, bool binary)
-{
-	if (binary && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
-		return pgs_hintf(pgs_errf(PGS_EUSAGE, "will not write binary data to a terminal"),
-				 "name a file with -o, or redirect standard output");
-	return pgs_output_check(path);
 }

@@ -12,8 +12,6 @@ void cli_set_verbosity(enum cli_verbosity verbosity);
 enum cli_verbosity cli_verbosity(void);
 /* False unless `when` is auto, always or never. */
 bool cli_set_color(const char *when);
-/* The escape sequence for a style, or "" where the stream gets no colour. */
-const char *cli_style(FILE *stream, enum cli_style style);
 
 /*
  * Like printf, but all that it prints is made printable, so the arguments may be untrusted. Only
@@ -27,5 +25,3 @@ void cli_progress(const struct pgs_context *ctx, const char *what, uint64_t done
 
 /* Prints and frees the error, if any, flushes standard output, and gives the exit status. */
 int cli_status(struct pgs_err *err);
-/* Refuses to send binary data to a terminal, and finds out early whether path can be written. */
-MUST_CHECK struct pgs_err *cli_check_output(const char *path, bool binary);
