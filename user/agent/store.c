@@ -34,7 +34,8 @@ static struct pgs_err *check_file_system(const struct store *store)
 {
 	AUTO(pgs_err_freep) struct pgs_err *err = clear_work(store);
 	AUTO_CLOSE int work = open(store->work, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	bool refused = !err && mkdirat(work, "a", 0777) == 0 && mkdirat(work, "b", 0777) == 0 &&
+	bool refused = !err && work >= 0 && mkdirat(work, "a", 0777) == 0 &&
+		       mkdirat(work, "b", 0777) == 0 &&
 		       renameat2(work, "a", work, "b", RENAME_EXCHANGE) && errno == EINVAL;
 	tree_remove(store->work);
 	return refused ? pgs_hintf(pgs_errf(PGS_EUNSUPPORTED,
