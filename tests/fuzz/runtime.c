@@ -42,7 +42,7 @@ void fuzz_dotnet_process(struct pgs_cursor data)
 		fuzz_ok(dotnet_take_event(dotnet, &event));
 	}
 	for (uint64_t i = 0; i < MAX_RECEIVERS; i++)
-		fuzz_must(dotnet_meet_handle(dotnet, (struct pgs_run_addr){ 8 * i }));
+		fuzz_require(handles_read_receiver(&dotnet->handles, 8 * i), "there is memory");
 	dotnet_free(dotnet);
 }
 
