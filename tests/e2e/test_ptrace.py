@@ -1,7 +1,6 @@
 """Ptrace mode: branches with no BPF and no perf events, and a program that does not notice."""
 
 import os
-import platform
 import re
 import signal
 from pathlib import Path
@@ -13,8 +12,6 @@ from recordings import (DENSE, Recorded, as_nobody, finish, let_run, plugin, pro
 from support import PGOSCOPE, run
 
 PTRACE = ("--mode", "ptrace")
-repairs_calls = pytest.mark.skipif(platform.machine() != "x86_64",
-                                   reason="only x86-64 shows a tracer the call that it cut short")
 
 
 @pytest.fixture
@@ -65,8 +62,8 @@ def test_code_patched_between_samples_gives_no_wrong_trace(confined):
     assert recorded.share("drop.writable-code") > 0.5
 
 
-@repairs_calls
-@pytest.mark.parametrize("scenario", ["waits", "pipe", "socket", "random", "signals"])
+@pytest.mark.parametrize("scenario", ["waits", "pipe", "socket", "time-limits", "sendfile", "copy",
+                                      "random", "signals"])
 def test_system_calls_and_signals_are_undisturbed(confined, scenario):
     assert confined(program("undisturbed"), scenario, options=("-F", 10000)).sums["samples"]
 

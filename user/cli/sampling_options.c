@@ -21,7 +21,9 @@ static const struct argp_option options[] = {
 		  DEFAULT_OVERHEAD_PERCENT) ", 4 in ptrace mode, or no limit with -F)",
 	  0 },
 	{ "trace-length", KEY_TRACE_LENGTH, "N", 0,
-	  "micro-ops to look ahead at each sample (default: " TEXT(DEFAULT_TRACE_UOPS) ")", 0 },
+	  "micro-ops to look ahead at each sample (default: " TEXT(
+		  DEFAULT_TRACE_UOPS) ", or 8192 in ptrace mode without -F)",
+	  0 },
 	{ "code-memory", KEY_CODE_MEMORY, "MIB", 0,
 	  "cap on the memory for lifted code (default: " TEXT(DEFAULT_CODE_MEMORY_MIB) ")", 0 },
 	{ "no-pmu", KEY_NO_PMU, NULL, 0,
@@ -36,6 +38,7 @@ struct collect_options default_sampling(void)
 	return (struct collect_options){ .mode = "auto",
 					 .overhead_percent = DEFAULT_OVERHEAD_PERCENT,
 					 .trace_uops = DEFAULT_TRACE_UOPS,
+					 .trace_is_default = true,
 					 .code_memory_mib = DEFAULT_CODE_MEMORY_MIB,
 					 .probes = {
 						 .period = 1, .burst = 1, .duty_percent = 100 } };
@@ -62,6 +65,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case KEY_TRACE_LENGTH:
 		sampling->trace_uops =
 			(uint32_t)cli_number(state, "--trace-length", arg, 32, MAX_TRACE_UOPS);
+		sampling->trace_is_default = false;
 		return 0;
 	case KEY_CODE_MEMORY:
 		sampling->code_memory_mib =

@@ -16,6 +16,7 @@ struct collect_options {
 	double overhead_percent; /* 0: no budget */
 	bool overhead_is_default; /* a mode may then choose its own */
 	uint32_t trace_uops;
+	bool trace_is_default; /* likewise */
 	uint32_t code_memory_mib;
 	bool despite_freeze_risk;
 	bool no_pmu;

@@ -21,6 +21,7 @@ struct counted {
 	bool opened, sampled, refused;
 	uint64_t cpu_ns, due_cpu_ns; /* at its last stop, and for its next */
 	uint64_t unclaimed_ns; /* since its last stop in user code */
+	uint64_t seen_ns, faulting_ns; /* over all of its stops */
 	uint64_t mappings_hash;
 };
 
@@ -117,8 +118,11 @@ static struct pgs_err *visit(struct census *census, struct stops *stops, uint32_
 			census->tracker,
 			&(struct notice){ .kind = NOTICE_EXIT, .pid = pid, .tid = tid });
 	}
-	if (state != 'R' || cpu_ns_of(thread) + STALENESS_NS < thread->due_cpu_ns ||
-	    stops_request(stops, pid, tid))
+	census->running += state == 'R';
+	if (state != 'R' || cpu_ns_of(thread) + STALENESS_NS < thread->due_cpu_ns)
+		return NULL;
+	census->due++;
+	if (stops_request(stops, pid, tid))
 		return NULL;
 	/* One that is just exiting is refused too. */
 	if (!thread->refused && state_of(thread) == 'R') {
@@ -132,6 +136,7 @@ struct pgs_err *census_take(struct census *census, struct stops *stops)
 {
 	if (may_have_newcomers(census))
 		TRY(find_newcomers(census->tracker));
+	census->running = census->due = 0;
 	const struct pgs_table *threads = &census->tracker->ticker.threads;
 	for (size_t i = threads->n; i--;) {
 		const struct tick_thread *thread = (const struct tick_thread *)threads->entries + i;
@@ -153,7 +158,10 @@ static uint64_t user_part(const struct counted *thread, uint64_t cpu_ns)
 		return cpu_ns;
 	/* One more tick, since a young thread has none of either kind. */
 	uint64_t user = thread_field(at, " ", 10) + 1, kernel = thread_field(at + 1, " ", 10);
-	return pgs_scale(cpu_ns, user, user + kernel);
+	uint64_t user_ns = pgs_scale(cpu_ns, user, user + kernel);
+	/* The kernel's time in faults is left out already. */
+	uint64_t kept_ns = PGS_MAX(thread->seen_ns - thread->faulting_ns, 1);
+	return PGS_MIN(pgs_scale(user_ns, thread->seen_ns, kept_ns), cpu_ns);
 }
 
 uint64_t census_stopped(struct census *census, const struct stopped *stopped)
@@ -169,6 +177,12 @@ uint64_t census_stopped(struct census *census, const struct stopped *stopped)
 			     ticker->period_ns;
 	thread->cpu_ns = cpu_ns;
 	ticker->ended.cpu_ns += used_ns;
+	thread->seen_ns += used_ns;
+	/* The code that faults would otherwise get the kernel's time too. */
+	if (stopped->in_fault) {
+		thread->faulting_ns += used_ns;
+		return 0;
+	}
 	/* On a busy machine threads wait for a CPU in system calls, so such stops prove nothing. */
 	thread->unclaimed_ns += used_ns;
 	if (!stopped->regs)

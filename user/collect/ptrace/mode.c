@@ -9,11 +9,15 @@
 #include <sys/timerfd.h>
 
 #define DEFAULT_OVERHEAD_PERCENT 4
+/* A stop costs as much as thousands of micro-ops, so it pays to look further than BPF does. */
+#define DEFAULT_TRACE_UOPS 8192
+#define LEAST_FULL_TRACE_UOPS 1024
 /* What a thread loses at a stop, beyond our work on it: it goes to sleep, and two wake up. */
 #define SWITCHING_NS 20000
 /* Looking for running threads costs even while none runs, so it gets only a part of one CPU. */
 #define PAUSE_PER_CENSUS 50
 #define PAUSE_PER_CENSUS_AT_FIXED_RATE 5
+#define MOST_STRETCH 8
 #define LONGEST_WAIT_NS (10 * NS_PER_MS)
 /* Clearing drops all lifted code. */
 #define CLEARING_PAUSE_NS_PER_PAGE (2 * NS_PER_S)
@@ -29,6 +33,7 @@ struct tracing {
 	struct stops stops;
 	int timer;
 	uint64_t tick_ns, census_cost_ns, cleared_ns;
+	double stretch; /* of the pause between ticks */
 };
 
 static void tracing_close(void *state)
@@ -90,15 +95,17 @@ static struct pgs_err *tracing_open(struct collector *collector, void **state)
 	TRY_ALLOC(self->pages && self->buckets);
 	TRY(code_store_init(&self->store, collector, self->pages, self->buckets));
 	TRY_ALLOC(self->view = view_new(&self->store));
-	if (!registers_show_system_calls)
-		pgs_say(collector->ctx, PGS_WARNING,
-			"on this architecture, ptrace mode can make a system call fail with EINTR or come back short; --mode timer cannot");
+	if (registers_caveat)
+		pgs_say(collector->ctx, PGS_WARNING, "%s", registers_caveat);
 
 	self->options = *collector->options;
 	if (self->options.overhead_is_default)
 		self->options.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
+	if (self->options.trace_is_default && !self->options.frequency_hz)
+		collector->trace_uops = self->options.trace_uops = DEFAULT_TRACE_UOPS;
 	collector->options = &self->options;
 	collector->names_generated_code = true;
+	self->stretch = 1;
 	self->cleared_ns = now_ns();
 	wake_at(self, now_ns());
 	*state = TAKE(self);
@@ -131,9 +138,12 @@ static struct pgs_err *count_sample(struct tracing *self, const struct tick *tic
 		return collector_tally(collector, "drop.writable-code", 1);
 	if (!trace->started && trace->end != PGS_END_NOT_LIFTED)
 		return collector_tally(collector, "drop.new-mapping", 1);
-	return code_store_take(
-		&self->store, trace,
-		(struct pgs_trace_share){ .period_ns = cpu_ns, .budget = collector->trace_uops });
+	/* Long traces often run out of room for stores first, and that is only a smaller budget. */
+	uint32_t budget = collector->trace_uops;
+	if (trace->end == PGS_END_STORES_FULL)
+		budget = PGS_MIN(budget, PGS_MAX(trace->steps, LEAST_FULL_TRACE_UOPS));
+	return code_store_take(&self->store, trace,
+			       (struct pgs_trace_share){ .period_ns = cpu_ns, .budget = budget });
 }
 
 static struct pgs_err *take_stop(struct tracing *self, const struct stopped *stopped)
@@ -148,6 +158,17 @@ static struct pgs_err *take_stop(struct tracing *self, const struct stopped *sto
 	return err || !trace ? err : count_sample(self, &tick, trace, cpu_ns);
 }
 
+/* Threads that share their CPUs come due more slowly, and looking in vain costs all the same. */
+static void follow_progress(struct tracing *self)
+{
+	if (!self->census.running || self->options.frequency_hz)
+		self->stretch = 1;
+	else if (self->census.due)
+		self->stretch = PGS_MAX(self->stretch * 0.9, 1);
+	else
+		self->stretch = PGS_MIN(self->stretch * 1.5, MOST_STRETCH);
+}
+
 /* Ticks come at random, so that they do not fall into step with the program. */
 static struct pgs_err *take_census(struct tracing *self)
 {
@@ -159,6 +180,8 @@ static struct pgs_err *take_census(struct tracing *self)
 		self->census_cost_ns *
 		(self->options.frequency_hz ? PAUSE_PER_CENSUS_AT_FIXED_RATE : PAUSE_PER_CENSUS);
 	pause_ns = PGS_MAX(pause_ns, self->collector->tracker.ticker.period_ns);
+	follow_progress(self);
+	pause_ns = (uint64_t)((double)pause_ns * self->stretch);
 	self->tick_ns = now + pause_ns / 2 + pgs_scale(pause_ns, arc4random(), 1ULL << 32);
 	return NULL;
 }

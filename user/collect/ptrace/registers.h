@@ -12,18 +12,19 @@
 /* A system call that has ended, and whose result the thread has not yet seen. */
 struct system_call {
 	long number;
-	uint64_t arguments[4];
+	uint64_t arguments[6];
 	int64_t result;
 };
 
 enum thread_position {
 	IN_USER_CODE,
 	IN_KERNEL,
+	IN_FAULT, /* in the kernel, which is mapping a page for it */
 	AFTER_SYSTEM_CALL, /* in the kernel too */
 };
 
-/* Whether registers_position() can ever describe a system call. */
-extern const bool registers_show_system_calls;
+/* Which system calls registers_position() cannot describe, for the user. NULL if there are none. */
+extern const char *const registers_caveat;
 
 /* False unless the whole set was read, as for a 32-bit thread or one that was killed. */
 static inline bool registers_read(pid_t tid, long set, void *data, size_t size)
@@ -36,5 +37,7 @@ static inline bool registers_read(pid_t tid, long set, void *data, size_t size)
 enum thread_position registers_position(pid_t tid, const struct user_regs_struct *regs,
 					struct system_call *call);
 void registers_set_result(pid_t tid, int64_t result);
+/* Has the call run again, unless a signal handler runs first. */
+void registers_restart(pid_t tid, const struct system_call *call);
 /* Gives a machine that was just reset all of the thread's registers. Returns where it will run. */
 uint64_t registers_start(pid_t tid, const struct user_regs_struct *regs, struct pgs_machine *m);

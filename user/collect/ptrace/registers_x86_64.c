@@ -2,8 +2,16 @@
 
 #ifdef __x86_64__
 #include "bpf/x86_64.h"
+#include "collect/ptrace/thread.h"
 
 #include <elf.h>
+
+#define RESUME_FLAG 0x10000
+#define PREFIX_16_BITS 0x66
+#define PREFIX_REPNE 0xf2
+#define PREFIX_REP 0xf3
+/* The kernel's own code for "run it again, or give EINTR if a handler runs first". */
+#define ERESTARTNOHAND 514
 
 #define VECTORS 16
 /* Rounding, and the two ways of flushing tiny numbers to zero. */
@@ -16,19 +24,30 @@ struct vector_state {
 	uint64_t upper_halves[VECTORS][2];
 };
 
-const bool registers_show_system_calls = true;
+const char *const registers_caveat = NULL;
+
+/* The CPU sets the resume flag at a fault, and at an interrupt only within a string instruction. */
+static bool is_in_fault(pid_t tid, const struct user_regs_struct *regs)
+{
+	uint8_t code[2];
+	if (!(regs->eflags & RESUME_FLAG) ||
+	    thread_read((uint32_t)tid, regs->rip, code, sizeof(code)) != sizeof(code))
+		return false;
+	uint8_t prefix = code[code[0] == PREFIX_16_BITS];
+	return prefix != PREFIX_REP && prefix != PREFIX_REPNE;
+}
 
 enum thread_position registers_position(pid_t tid, const struct user_regs_struct *regs,
 					struct system_call *call)
 {
-	(void)tid;
 	if ((int64_t)regs->orig_rax < 0)
-		return IN_USER_CODE;
+		return is_in_fault(tid, regs) ? IN_FAULT : IN_USER_CODE;
 	/* The kernel has already turned to a restart or a handler, so rax is no result. */
 	if (regs->rip != regs->rcx)
 		return IN_KERNEL;
 	*call = (struct system_call){ (long)regs->orig_rax,
-				      { regs->rdi, regs->rsi, regs->rdx, regs->r10 },
+				      { regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8,
+					regs->r9 },
 				      (int64_t)regs->rax };
 	return AFTER_SYSTEM_CALL;
 }
@@ -36,6 +55,12 @@ enum thread_position registers_position(pid_t tid, const struct user_regs_struct
 void registers_set_result(pid_t tid, int64_t result)
 {
 	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), result);
+}
+
+void registers_restart(pid_t tid, const struct system_call *call)
+{
+	(void)call;
+	registers_set_result(tid, -ERESTARTNOHAND);
 }
 
 static void set_half(struct pgs_machine *m, size_t vector, size_t half, const void *bytes)

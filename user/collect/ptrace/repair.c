@@ -1,6 +1,7 @@
 #include "collect/ptrace/repair.h"
 
 #include "base/fd.h"
+#include "collect/clock.h"
 #include "collect/ptrace/thread.h"
 
 #include <fcntl.h>
@@ -9,24 +10,27 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-/* The kernel's own code for "run it again, or give EINTR if a handler runs first". */
-#define ERESTARTNOHAND 514
 /* The most that Linux moves in one call. */
 #define LONGEST_TRANSFER 0x7ffff000
 #define CHUNK_BYTES 65536
 #define CHUNKS_AT_ONCE 64
-#define SIGNAL_BIT(number) (1ULL << ((number) - 1))
 
 struct transfer {
 	uint32_t tid;
 	int fd, epoll_fd;
 	bool inward, is_socket;
 	uint64_t done, total;
+	uint64_t deadline_ns; /* from a socket's time limit */
+	/* Where the kernel copies from a file: that file, and where the thread keeps the offsets.
+	 */
+	int source_fd;
+	uint64_t source_offset_at, sink_offset_at;
 	size_t piece_count;
 	struct iovec pieces[IOV_MAX];
 };
@@ -35,7 +39,7 @@ void repair_failure(uint32_t tid, const struct system_call *call)
 {
 	/* A descriptor is closed whatever the result. */
 	if (call->result == -EINTR && call->number != SYS_close)
-		registers_set_result((pid_t)tid, -ERESTARTNOHAND);
+		registers_restart((pid_t)tid, call);
 }
 
 static bool read_pieces(struct transfer *transfer, uint64_t address, uint64_t count)
@@ -44,6 +48,11 @@ static bool read_pieces(struct transfer *transfer, uint64_t address, uint64_t co
 	transfer->piece_count = count;
 	return count <= IOV_MAX &&
 	       thread_read(transfer->tid, address, transfer->pieces, size) == (ssize_t)size;
+}
+
+static bool is_copy(const struct system_call *call)
+{
+	return call->number == SYS_sendfile || call->number == SYS_copy_file_range;
 }
 
 /* Finds the call's buffers and flags. False if it is no transfer. */
@@ -57,6 +66,15 @@ static bool describe(struct transfer *transfer, const struct system_call *call, 
 	transfer->pieces[0] = (struct iovec){ (void *)arguments[1], arguments[2] };
 	struct msghdr message;
 	switch (number) {
+	case SYS_sendfile:
+		transfer->source_offset_at = arguments[2];
+		transfer->pieces[0].iov_len = arguments[3];
+		return true;
+	case SYS_copy_file_range:
+		transfer->source_offset_at = arguments[1];
+		transfer->sink_offset_at = arguments[3];
+		transfer->pieces[0].iov_len = arguments[4];
+		return true;
 	case SYS_getrandom:
 		transfer->pieces[0] = (struct iovec){ (void *)arguments[0], arguments[1] };
 		return true;
@@ -88,18 +106,35 @@ static bool is_blocking(uint32_t tid, int fd)
 	       !(thread_field(text, "flags:\t", 8) & O_NONBLOCK);
 }
 
-/* Only a stream without a time limit promises the whole transfer. */
-static int borrow_stream(uint32_t pid, int theirs, bool inward)
+/* The very same open file, with its position. */
+static int borrow(uint32_t pid, int theirs)
 {
 	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
-	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_getfd, process, theirs, 0);
+	return (int)syscall(SYS_pidfd_getfd, process, theirs, 0);
+}
+
+static int borrow_file(uint32_t pid, int theirs)
+{
+	AUTO_CLOSE int fd = borrow(pid, theirs);
+	struct stat status;
+	return fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) ? pgs_take_fd(&fd) : -1;
+}
+
+/* Only a stream promises the whole transfer. */
+static int borrow_stream(struct transfer *transfer, uint32_t pid, int theirs)
+{
+	AUTO_CLOSE int fd = borrow(pid, theirs);
 	int type;
 	struct timeval limit;
 	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) ||
-	    getsockopt(fd, SOL_SOCKET, inward ? SO_RCVTIMEO : SO_SNDTIMEO, &limit,
+	    getsockopt(fd, SOL_SOCKET, transfer->inward ? SO_RCVTIMEO : SO_SNDTIMEO, &limit,
 		       &(socklen_t){ sizeof(limit) }) ||
-	    type != SOCK_STREAM || limit.tv_sec || limit.tv_usec)
+	    type != SOCK_STREAM)
 		return -1;
+	if (limit.tv_sec || limit.tv_usec)
+		transfer->deadline_ns = now_ns() +
+					(uint64_t)PGS_MIN(limit.tv_sec, INT_MAX) * NS_PER_S +
+					(uint64_t)limit.tv_usec * 1000;
 	return pgs_take_fd(&fd);
 }
 
@@ -133,11 +168,34 @@ static int open_same(struct transfer *transfer, uint32_t pid, int theirs, uint64
 	if (transfer->is_socket)
 		return (transfer->inward ? flags == MSG_WAITALL :
 					   !(flags & ~(uint64_t)(MSG_NOSIGNAL | MSG_MORE))) ?
-			       borrow_stream(pid, theirs, transfer->inward) :
+			       borrow_stream(transfer, pid, theirs) :
 			       -1;
 	return !transfer->inward && is_pipe_or_terminal(&status) ?
 		       open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) :
 		       -1;
+}
+
+/* A copy into a pipe ends when that is full, with or without a stop. */
+static int open_copy(struct transfer *transfer, uint32_t pid, const struct system_call *call)
+{
+	bool sends = call->number == SYS_sendfile;
+	int theirs = (int)call->arguments[sends ? 0 : 2];
+	AUTO_CLOSE int source = borrow_file(pid, (int)call->arguments[sends ? 1 : 0]);
+	AUTO_CLOSE int sink = borrow_file(pid, theirs);
+	/* The thread's limit on a file's size may be what cut it short, and would not bind us. */
+	struct rlimit limit;
+	if (sink >= 0 &&
+	    (prlimit((pid_t)pid, RLIMIT_FSIZE, NULL, &limit) || limit.rlim_cur != RLIM_INFINITY))
+		return -1;
+	if (sink < 0) {
+		sink = open_same(transfer, pid, theirs, 0);
+		if (!transfer->is_socket)
+			return -1;
+	}
+	if (source < 0 || sink < 0)
+		return -1;
+	transfer->source_fd = pgs_take_fd(&source);
+	return pgs_take_fd(&sink);
 }
 
 struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_call *call,
@@ -149,6 +207,8 @@ struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_ca
 		return NULL;
 	transfer->tid = tid;
 	transfer->epoll_fd = epoll_fd;
+	transfer->source_fd = -1;
+	transfer->deadline_ns = UINT64_MAX;
 	transfer->done = (uint64_t)call->result;
 	uint64_t flags = 0;
 	if (!describe(transfer, call, &flags))
@@ -158,9 +218,12 @@ struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_ca
 			PGS_MIN(transfer->pieces[i].iov_len, LONGEST_TRANSFER - transfer->total);
 	if (transfer->done >= transfer->total)
 		return NULL;
-	transfer->fd = call->number == SYS_getrandom ?
-			       open("/dev/urandom", O_RDONLY | O_CLOEXEC) :
-			       open_same(transfer, pid, (int)call->arguments[0], flags);
+	if (call->number == SYS_getrandom)
+		transfer->fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+	else if (is_copy(call))
+		transfer->fd = open_copy(transfer, pid, call);
+	else
+		transfer->fd = open_same(transfer, pid, (int)call->arguments[0], flags);
 	if (transfer->fd < 0)
 		return NULL;
 	/* Where this fails, the next tick comes back to it. */
@@ -175,6 +238,7 @@ void transfer_free(struct transfer *transfer)
 		return;
 	epoll_ctl(transfer->epoll_fd, EPOLL_CTL_DEL, transfer->fd, NULL);
 	close(transfer->fd);
+	pgs_closep(&transfer->source_fd);
 	free(transfer);
 }
 
@@ -193,8 +257,52 @@ static bool is_signalled(uint32_t tid)
 	       ~harmless;
 }
 
+/* An offset is in the thread's memory, or without an address, the file's position. -1 on failure.
+ */
+static off_t get_offset(uint32_t tid, int fd, uint64_t address)
+{
+	off_t offset;
+	if (!address)
+		return lseek(fd, 0, SEEK_CUR);
+	return thread_read(tid, address, &offset, sizeof(offset)) == sizeof(offset) ? offset : -1;
+}
+
+static void set_offset(uint32_t tid, int fd, uint64_t address, off_t offset)
+{
+	if (address)
+		thread_write(tid, address, &offset, sizeof(offset));
+	else
+		lseek(fd, offset, SEEK_SET);
+}
+
+/* sendfile() cannot be told not to wait for a socket, so the bytes pass through here. */
+static ssize_t copy_chunk(const struct transfer *transfer)
+{
+	char bytes[CHUNK_BYTES];
+	off_t from = get_offset(transfer->tid, transfer->source_fd, transfer->source_offset_at);
+	ssize_t moved = pread(transfer->source_fd, bytes,
+			      PGS_MIN(transfer->total - transfer->done, sizeof(bytes)), from);
+	if (moved <= 0)
+		return 0;
+	if (transfer->is_socket) {
+		moved = send(transfer->fd, bytes, (size_t)moved, MSG_DONTWAIT | MSG_NOSIGNAL);
+	} else {
+		off_t to = get_offset(transfer->tid, transfer->fd, transfer->sink_offset_at);
+		moved = pwrite(transfer->fd, bytes, (size_t)moved, to);
+		if (moved > 0)
+			set_offset(transfer->tid, transfer->fd, transfer->sink_offset_at,
+				   to + moved);
+	}
+	if (moved > 0)
+		set_offset(transfer->tid, transfer->source_fd, transfer->source_offset_at,
+			   from + moved);
+	return moved;
+}
+
 static ssize_t move_chunk(const struct transfer *transfer)
 {
+	if (transfer->source_fd >= 0)
+		return copy_chunk(transfer);
 	const struct iovec *piece = transfer->pieces;
 	uint64_t within = transfer->done;
 	for (; within >= piece->iov_len; piece++)
@@ -218,7 +326,7 @@ static ssize_t move_chunk(const struct transfer *transfer)
 
 bool transfer_continue(struct transfer *transfer)
 {
-	if (is_signalled(transfer->tid))
+	if (is_signalled(transfer->tid) || now_ns() > transfer->deadline_ns)
 		return false;
 	for (int i = 0; i < CHUNKS_AT_ONCE && transfer->done < transfer->total; i++) {
 		ssize_t moved = move_chunk(transfer);

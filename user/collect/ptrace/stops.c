@@ -155,7 +155,8 @@ static bool take_stop(struct stops *stops, struct traced *thread, int status, st
 	if (position == AFTER_SYSTEM_CALL)
 		thread->transfer = transfer_new(thread->pid, thread->tid, &call, stops->epoll_fd);
 	*out = (struct stopped){ thread->pid, thread->tid,
-				 position == IN_USER_CODE ? &thread->regs : NULL };
+				 position == IN_USER_CODE ? &thread->regs : NULL,
+				 position == IN_FAULT };
 	return true;
 }
 

@@ -11,6 +11,7 @@
 struct stopped {
 	uint32_t pid, tid;
 	const struct user_regs_struct *regs; /* NULL if it was not running 64-bit user code */
+	bool in_fault;
 };
 
 struct stops {

@@ -6,6 +6,9 @@
 #include <string.h>
 #include <sys/types.h>
 
+/* In the masks of a status file. */
+#define SIGNAL_BIT(number) (1ULL << ((number) - 1))
+
 /* Opens /proc/TID/task/TID/NAME, or gives -1. */
 int thread_open(uint32_t tid, const char *name);
 /* Reads the start of such a file from its beginning, as a string. */

@@ -1,12 +1,14 @@
 #include "collect/ptrace/view.h"
 
 #include "base/fd.h"
+#include "collect/ptrace/stalls.h"
 #include "collect/ptrace/thread.h"
 #include "samples/lookahead.h"
 
 /* No page is smaller, so a block is readable as a whole or not at all. */
 #define BLOCK_BYTES 4096
 #define BLOCKS 64
+#define CHECKED_RUNS 256
 
 #define PAGE_IS_FILE (1ULL << 61)
 #define PAGE_IS_SWAPPED (1ULL << 62)
@@ -16,9 +18,11 @@ struct view {
 	struct pgs_lookahead lookahead;
 	struct code_store *store;
 	range_list ranges;
+	struct stalls stalls;
 	uint32_t tid;
 	uint64_t page_bytes;
 	uint64_t numbers[BLOCKS]; /* 1 + that of the block, or the code page, in each slot */
+	uint64_t checked_runs[CHECKED_RUNS];
 	uint8_t blocks[BLOCKS][BLOCK_BYTES];
 };
 
@@ -33,6 +37,7 @@ static bool read_line(void *reader, uint64_t address, void *line)
 		view->numbers[slot] = number + 1;
 	}
 	memcpy(line, &view->blocks[slot][address % BLOCK_BYTES], PGS_LINE_BYTES);
+	stalls_read(&view->stalls, address);
 	return true;
 }
 
@@ -71,8 +76,10 @@ struct pgs_err *view_trace(struct view *view, const struct process *process,
 	lookahead->range_count = view->ranges.n;
 	uint64_t start = registers_start((pid_t)stopped->tid, stopped->regs, &lookahead->machine);
 	pgs_lookahead_run(lookahead, start, view->store->collector->trace_uops);
+	struct pgs_trace *trace = &lookahead->machine.trace;
+	trace->stall_ns = stalls_end_trace(&view->stalls, trace->steps);
 	*ip = (struct pgs_run_addr){ start };
-	*out = &lookahead->machine.trace;
+	*out = trace;
 	return NULL;
 }
 
@@ -95,6 +102,12 @@ static bool is_patched(struct view *view, const struct process *process, int pag
 static bool run_is_patched(struct view *view, const struct process *process, int page_map,
 			   uint32_t first_pc, uint32_t last_pc)
 {
+	/* Loops repeat the same few runs. */
+	uint64_t run = (uint64_t)first_pc << 32 | last_pc;
+	uint64_t *checked = &view->checked_runs[(first_pc + last_pc) % CHECKED_RUNS];
+	if (*checked == run)
+		return false;
+	*checked = run;
 	struct pgs_code_place first = view->store->table.places[first_pc];
 	struct pgs_code_place last = view->store->table.places[last_pc];
 	pgs_vec_each(range, &view->ranges) {
@@ -116,6 +129,7 @@ bool view_crossed_patch(struct view *view, const struct process *process)
 		return false;
 	AUTO_CLOSE int page_map = thread_open(view->tid, "pagemap");
 	memset(view->numbers, 0, sizeof(view->numbers));
+	memset(view->checked_runs, 0, sizeof(view->checked_runs));
 	uint32_t pc = trace->first_pc;
 	for (const struct pgs_event *event = trace->events;
 	     event < trace->events + trace->event_count; event++) {
