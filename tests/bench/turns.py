@@ -10,6 +10,7 @@ import signal
 import statistics
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -22,6 +23,15 @@ class Timing:
     interrupt_seconds: float  # what some kernels keep out of the task's time
     output: bytes
     user_seconds: float
+    turns: list  # when each began and ended, by the calendar's clock
+
+    def elapsed(self, start, end):
+        """The part of that time in which it was this command's turn."""
+        return sum(max(0, min(end, ended) - max(start, began)) for began, ended in self.turns)
+
+
+def timing_core():
+    return max(os.sched_getaffinity(0))
 
 
 def interrupt_seconds(core):
@@ -45,14 +55,17 @@ class Runner:
         self.exit_notice = os.pidfd_open(self.process.pid)
         cleanup.callback(os.close, self.exit_notice)
         self.interrupt_seconds = 0
+        self.turns = []
         self.timing = None
 
     def take_turn(self):
         before = interrupt_seconds(self.core)
+        began = time.time()
         os.killpg(self.process.pid, signal.SIGCONT)
         exited, _, _ = select.select([self.exit_notice], [], [], TURN_SECONDS)
         if not exited:
             os.killpg(self.process.pid, signal.SIGSTOP)
+        self.turns.append((began, time.time()))
         self.interrupt_seconds += interrupt_seconds(self.core) - before
         if exited:
             self.collect()
@@ -66,7 +79,7 @@ class Runner:
             raise subprocess.CalledProcessError(self.process.returncode, self.command,
                                                 stderr=self.errors.read())
         self.timing = Timing(usage.ru_utime + usage.ru_stime, self.interrupt_seconds,
-                             self.output.read(), usage.ru_utime)
+                             self.output.read(), usage.ru_utime, self.turns)
 
     def end(self):
         if self.process.returncode is None:
@@ -76,7 +89,7 @@ class Runner:
 
 def side_by_side(commands, first=0):
     """Runs a dict of commands to their ends, and gives a Timing under each one's key."""
-    core = max(os.sched_getaffinity(0))
+    core = timing_core()
     with ExitStack() as cleanup:
         runners = {name: Runner(command, core, cleanup) for name, command in commands.items()}
         order = list(runners.values())
