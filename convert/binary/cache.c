@@ -152,10 +152,10 @@ struct pgs_err *pgs_cache_keep(const char *cache_dir, uint64_t max_bytes, const 
 
 char *pgs_cache_directory(void)
 {
-	const char *own = secure_getenv("PGOSCOPE_CACHE_DIR");
+	const char *own = getenv("PGOSCOPE_CACHE_DIR");
 	if (own)
 		return *own ? strdup(own) : NULL;
-	const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+	const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
 	char *path;
 	if (base && *base == '/')
 		return asprintf(&path, "%s/pgoscope", base) < 0 ? NULL : path;

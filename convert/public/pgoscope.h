@@ -62,8 +62,8 @@ struct pgoscope_error *pgoscope_context_add_binary(struct pgoscope_context *cont
 
 /*
  * Gives an option of the formats, as pgoscope-convert(1) lists them but without the dashes:
- * "module", "assembly", "gcc-version" and so on; or "tolerance", of pgoscope-check(1). The value
- * of a switch is "". Calling it again repeats the option, and a NULL value takes it away. An
+ * "module", "assembly", "gcc-version" and so on; or check's "tolerance", in whole percent. The
+ * value of a switch is "". Calling it again repeats the option, and a NULL value takes it away. An
  * unknown name fails here, and a bad value where it is used.
  */
 struct pgoscope_error *pgoscope_context_set(struct pgoscope_context *context, const char *name,

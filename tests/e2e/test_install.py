@@ -49,6 +49,11 @@ def test_install_stages_these_files_and_uninstall_removes_only_them(tmp_path):
     assert files_under(stage) == {"opt/p/share/doc/pgoscope/mine"}
 
 
+def test_a_prefix_that_the_shell_did_not_expand_is_refused(tmp_path):
+    assert "slash" in make("install", f"DESTDIR={tmp_path}/", "PREFIX=~/.local", status=2).stderr
+    assert not files_under(tmp_path)
+
+
 def test_a_build_for_another_machine_says_what_it_leaves_out(tmp_path):
     said = make("install", f"DESTDIR={tmp_path}", "CAN_DESCRIBE=").stderr
     assert "left out" in said and "EMULATOR" in said

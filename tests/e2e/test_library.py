@@ -1,6 +1,7 @@
 """The installed libpgoscope: its symbols, its example, and that it agrees with the command line."""
 
 import ctypes
+import gzip
 import json
 import os
 import re
@@ -247,3 +248,12 @@ def test_figures_are_those_of_compare_and_check(lib, recordings):
         "passed": float(wanted["passed"]),
         **{f"{layer['layer']}.{key}": float({**layer, **layer["sampling"]}[key])
            for key in keys.split()}}, abs=0.01)
+
+
+def test_assemblies_are_found_beside_the_input(lib, tmp_path):
+    profile = tmp_path / "corners-edge64.nettrace"
+    for path in profile, tmp_path / "Corners.dll":
+        path.write_bytes(gzip.decompress((FIXTURES / "dotnet" / f"{path.name}.gz").read_bytes()))
+    checks = json.loads(pgoscope("check", "--json", profile, status=None).stdout)["checks"]
+    assert lib.figures(lib.check, lib.read(profile))["exact.checked"] == sum(
+        each["checked"] for each in checks) > 0

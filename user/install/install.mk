@@ -13,6 +13,11 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
 
+# It goes into the unit and the pkg-config file; and not every shell expands PREFIX=~/.local.
+ifneq ($(filter install% uninstall,$(MAKECMDGOALS)),)
+$(if $(filter-out /%,$(firstword $(PREFIX))),$(error PREFIX must start with a slash, and is $(PREFIX)))
+endif
+
 VERSION := $(shell sed -n 's/^.define PGOSCOPE_VERSION "\(.*\)"/\1/p' user/cli/command.h)
 SONAME := libpgoscope.so.0
 SHARED_OBJECT := $(SONAME).$(subst $() ,.,$(wordlist 2,3,$(subst ., ,$(VERSION))))
