@@ -119,7 +119,10 @@ struct pgoscope_module;
 struct pgoscope_function;
 struct pgoscope_site;
 
-/* A missing binary is no error: its functions then have no names. */
+/*
+ * It holds every module, whatever the option "module" says. A missing binary is no error: its
+ * functions then have no names.
+ */
 struct pgoscope_error *pgoscope_view_new(struct pgoscope_profile *profile,
 					 struct pgoscope_view **out);
 void pgoscope_view_free(struct pgoscope_view *view);
