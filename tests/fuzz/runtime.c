@@ -1,6 +1,7 @@
 /* Targets for what a running .NET process controls: its events, its memory and its JIT's maps. */
 #include "fuzz/fuzz.h"
 
+#include "collect/dotnet/calls.h"
 #include "collect/dotnet/runtime.h"
 #include "samples/il_map.h"
 
@@ -43,6 +44,8 @@ void fuzz_dotnet_process(struct pgs_cursor data)
 	}
 	for (uint64_t i = 0; i < MAX_RECEIVERS; i++)
 		fuzz_require(handles_read_receiver(&dotnet->handles, 8 * i), "there is memory");
+	struct call calls[MAX_GUARDED_CALLS];
+	fuzz_require(calls_behind_guard(&target, 0, calls) <= MAX_GUARDED_CALLS, "the calls fit");
 	dotnet_free(dotnet);
 }
 
