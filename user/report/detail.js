@@ -11,9 +11,10 @@ const twinOf = fn => data.comparison && bestMatch(functionsNamed(1 - fn.side, fn
 
 function headView(fn, twinLink) {
 	const functions = data.profiles[fn.side].functions, twin = twinOf(fn);
+	const figure = fn.part.layer === "exact" ? whole : count => `~${compact(count)}`;
 	const facts = [data.comparison && `in ${SIDES[fn.side]}`, fn.part.module, !fn.part.generated && fn.address,
-		`${percent(fn.share)} of the ${fn.part.layer} layer`, `count ${whole(fn.count)}`,
-		fn.entries && `entered ${plural(fn.entries, "time")}`];
+		`${percent(fn.share)} of the ${fn.part.layer} layer`, `count ${figure(fn.count)}`,
+		fn.entries && `entries ${figure(fn.entries)}`];
 	const neighbour = (distance, id, text) => functions[fn.index + distance] &&
 		html("a", { class: "button", id, href: linkTo(functions[fn.index + distance]) }, text);
 	return html("section", { class: "card head" },

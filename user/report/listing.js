@@ -40,7 +40,9 @@ function lineRow(number, file, line, branches, top) {
 function listingTable(listing, branches, top) {
 	const file = data.files[listing.file];
 	const counted = new Map(listing.lines.map(line => [line.line, line]));
-	const numbers = new Set(counted.keys()), byLine = Map.groupBy(branches, branch => branch.line);
+	const byLine = Map.groupBy(branches, branch => branch.line);
+	// A line of a missing file says nothing unless it ran.
+	const numbers = new Set(listing.lines.filter(line => line.count || !file?.whyMissing).map(line => line.line));
 	for (const number of counted.keys()) {
 		for (let near = number - CONTEXT_LINES; near <= number + CONTEXT_LINES; near++) {
 			if (file?.lines[near] !== undefined)
@@ -92,8 +94,8 @@ function sourceView(fn) {
 		listing.node.open = true;
 		node.querySelector(".marked")?.classList.remove("marked");
 		const row = listing.node.querySelector(`[data-line="${place.line}"]`);
-		row.classList.add("marked");
-		row.firstChild.scrollIntoView({ block: "nearest" });
+		row?.classList.add("marked");
+		row?.firstChild.scrollIntoView({ block: "nearest" });
 	}
 	return { node, reveal };
 }

@@ -99,6 +99,8 @@ function verdictView(profile) {
 	return html("div", { class: "columns even" },
 		html("section", { class: `card banner ${tone}` }, html("h1", {}, title), note(origin(profile)),
 			reason && html("p", {}, reason),
+			profile.parts.every(part => ["timer", ""].includes(part.layer)) && html("p", {},
+				"Timer samples have no branches, call targets or types. 'pgoscope doctor' says how to record those."),
 			html("div", { class: "tiles" }, results.map(resultTiles), samplesTile(profile),
 				tile("Functions", whole(profile.functions.length), `in ${plural(modules, "module")}`))),
 		card("What to do next", steps.map(([text, command]) =>
