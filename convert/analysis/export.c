@@ -130,7 +130,7 @@ static struct pgs_err *join_function(struct join *join, const struct pgs_functio
 			has_stated |= 1U << layer;
 		} else if (element->kind == PGS_KIND_COVERAGE) {
 			TRY(join_element(join, to, *element, element->count));
-		} else if (is_count(element)) {
+		} else if (is_count(element) || element->kind == PGS_KIND_SKIPPED) {
 			TRY(join_element(join, to, *element, count));
 		}
 		if ((element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY) &&

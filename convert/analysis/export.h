@@ -19,8 +19,8 @@ struct pgs_export {
 	/*
 	 * Sorted, with one function of each name, and one inlined instance of each name at a call.
 	 * Line offsets have 16 bits. All elements are in one layer, with counts equal to weights:
-	 * BLOCK, TARGET, TYPE, EDGE, ENTRY, COVERAGE, and for every function a TOTAL. No count but
-	 * a total is much above PGS_EXPORT_MAX_COUNT.
+	 * BLOCK, TARGET, TYPE, EDGE, SKIPPED, ENTRY, COVERAGE, and for every function a TOTAL. No
+	 * count but a total is much above PGS_EXPORT_MAX_COUNT.
 	 */
 	struct pgs_module *module;
 	struct pgs_binary *binary; /* of the first native module that went in, or NULL */

@@ -38,7 +38,7 @@ struct lowering {
 	/* The total of the latest instructions, which share an instance, and is not yet added. */
 	struct pgs_function *totalled;
 	uint64_t total;
-	pgs_sightings sightings;
+	struct pgs_sighted sighted;
 	struct pgs_table branches;
 	uint64_t placed, without_lines, without_declaration; /* executed instructions */
 };
@@ -46,7 +46,8 @@ struct lowering {
 static void lowering_fini(struct lowering *lowering)
 {
 	pgs_debug_info_free(lowering->info);
-	pgs_vec_fini(&lowering->sightings);
+	pgs_vec_fini(&lowering->sighted.sightings);
+	pgs_vec_fini(&lowering->sighted.blocks);
 	pgs_table_fini(&lowering->branches);
 }
 
@@ -173,6 +174,17 @@ static enum pgs_evidence evidence_of(const struct pgs_block *block, const struct
 	return frame->statement ? PGS_EVIDENCE_STATEMENT : PGS_EVIDENCE_MOVED;
 }
 
+static void note_line(struct pgs_block_lines *lines, const struct place *place,
+		      enum pgs_evidence evidence)
+{
+	if (!lines->function)
+		*lines = (struct pgs_block_lines){ place->function, place->frame.line,
+						   place->frame.first_line, false };
+	else if (evidence != PGS_EVIDENCE_STRAY)
+		lines->mixed |=
+			place->function != lines->function || place->frame.line != lines->line;
+}
+
 /* Adds the total so far to its instance and those around it, and starts one for `next`. */
 static struct pgs_err *restart_total(struct lowering *lowering, struct pgs_function *next)
 {
@@ -208,24 +220,26 @@ static struct pgs_err *lower_insn(struct lowering *lowering, const struct pgs_na
 				     .duplication = place.frame.duplication,
 				     .branches = insn->flow == PGS_FLOW_CONDITIONAL,
 				     .evidence = evidence_of(block, insn, &place.frame) };
+	note_line(&lowering->sighted.blocks.at[seen.block], &place, seen.evidence);
 	if (insn->flow != PGS_FLOW_NEXT)
 		TRY(lower_call(lowering, code, insn, &place, &seen));
 	if (insn->flow == PGS_FLOW_CONDITIONAL && place.frame.line)
 		TRY(lower_branch(lowering, code, insn->vaddr, &place));
 	/* Line 0 stands for unrelated code all over a function, so no one count fits it. */
 	if (place.frame.line || lowering->by_maximum)
-		TRY_ALLOC(pgs_vec_push(&lowering->sightings, seen));
+		TRY_ALLOC(pgs_vec_push(&lowering->sighted.sightings, seen));
 	return NULL;
 }
 
 static struct pgs_err *lower_function(struct lowering *lowering,
 				      const struct pgs_native_function *code)
 {
-	lowering->sightings.n = 0;
+	lowering->sighted.sightings.n = lowering->sighted.blocks.n = 0;
 	lowering->stack[0].name = NULL;
 	pgs_table_fini(&lowering->branches);
 	struct pgs_element entry = { .kind = PGS_KIND_ENTRY, .count = code->entry_count };
 	pgs_vec_each(block, &code->blocks) {
+		TRY_ALLOC(pgs_vec_push(&lowering->sighted.blocks, (struct pgs_block_lines){ 0 }));
 		for (size_t i = 0; i < block->insn_count; i++) {
 			const struct pgs_counted_insn *insn =
 				&code->insns.at[block->first_insn + i];
@@ -238,7 +252,7 @@ static struct pgs_err *lower_function(struct lowering *lowering,
 	TRY(locate(lowering, code->vaddr, &place));
 	if (place.function && !is_piece(code->name, place.outermost->key.name))
 		TRY_ALLOC(add(lowering, place.outermost, entry));
-	return pgs_count_lines(lowering->by_maximum ? NULL : code, &lowering->sightings,
+	return pgs_count_lines(lowering->by_maximum ? NULL : code, &lowering->sighted,
 			       lowering->layer);
 }
 

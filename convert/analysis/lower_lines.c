@@ -6,7 +6,7 @@
  */
 #include "analysis/lower_lines.h"
 
-#include "analysis/lower_paths.h"
+#include "analysis/lower_arms.h"
 
 #define MAX_COPIES 256
 
@@ -35,6 +35,34 @@ static uint64_t count_rotated(const struct pgs_paths *paths, const struct pgs_si
 			    pgs_paths_guards(paths, seen[i].block, latch->block))
 				return pgs_sat_add(seen[i].count, latch->count);
 		}
+	}
+	return 0;
+}
+
+/* Whether a block begins with code below the position, or inlined from there. */
+static bool begins_below(const struct pgs_block_lines *block, const struct pgs_sighting *seen)
+{
+	const struct pgs_function *function = block->function;
+	if (!function || !block->line)
+		return false;
+	uint32_t line_offset = block->line - function->key.line;
+	for (; function && function != seen->function; function = function->key.caller)
+		line_offset = pgs_source_line_offset(function->key.call_offset);
+	return function && (int32_t)line_offset > (int32_t)pgs_source_line_offset(seen->offset);
+}
+
+/*
+ * The guard may have been folded away, or merged into an earlier test. A test that closes a loop
+ * from above its body still ran once more for each entry to the loop. This gives 0 for any other.
+ */
+static uint64_t count_unguarded(const struct pgs_paths *paths, const struct pgs_block_lines *blocks,
+				const struct pgs_sighting *seen, size_t n)
+{
+	for (const struct pgs_sighting *latch = seen; latch < seen + n; latch++) {
+		uint32_t head = pgs_paths_loop_head(paths, latch->block);
+		if (latch->branches && latch->duplication == 1 && head != PGS_NO_BLOCK &&
+		    begins_below(&blocks[head], latch))
+			return pgs_sat_add(latch->count, paths->entries[head]);
 	}
 	return 0;
 }
@@ -76,31 +104,82 @@ static uint64_t count_by_flow(const struct pgs_paths *paths, const struct pgs_si
 	return count;
 }
 
-struct pgs_err *pgs_count_lines(const struct pgs_native_function *code, pgs_sightings *sightings,
+struct counting {
+	const struct pgs_native_function *code;
+	const struct pgs_block_lines *blocks;
+	struct pgs_paths paths;
+	enum pgs_layer layer;
+};
+
+static void counting_fini(struct counting *counting)
+{
+	pgs_paths_fini(&counting->paths);
+}
+
+static uint64_t count_position(const struct counting *counting, const struct pgs_sighting *seen,
+			       size_t n)
+{
+	const struct pgs_paths *paths = &counting->paths;
+	uint64_t highest = 0, calls = 0;
+	for (size_t i = 0; i < n; i++) {
+		highest = PGS_MAX(highest, pgs_sat_mul(seen[i].count, seen[i].duplication));
+		calls = pgs_sat_add(calls, seen[i].calls);
+	}
+	uint64_t count = counting->code ? count_by_flow(paths, seen, n) : highest;
+	uint64_t rotated =
+		count_rotated(paths, seen, n) ?: count_unguarded(paths, counting->blocks, seen, n);
+	return PGS_MAX(PGS_MAX(count, rotated), calls);
+}
+
+static bool add(const struct counting *counting, struct pgs_function *function, enum pgs_kind kind,
+		uint64_t offset, uint64_t count)
+{
+	return pgs_function_add(function, &(struct pgs_element){ .offset = offset,
+								 .kind = kind,
+								 .layer = counting->layer,
+								 .count = count,
+								 .weight = count });
+}
+
+static struct pgs_err *count_line(const struct counting *counting, const struct pgs_sighting *seen,
+				  size_t n)
+{
+	uint64_t highest = 0, arm;
+	for (size_t first = 0, end = 0; first < n; first = end) {
+		while (end < n && seen[end].offset == seen[first].offset)
+			end++;
+		uint64_t count = count_position(counting, seen + first, end - first);
+		TRY_ALLOC(add(counting, seen->function, PGS_KIND_BLOCK, seen[first].offset, count));
+		highest = PGS_MAX(highest, count);
+	}
+	if (counting->code &&
+	    pgs_inner_arm(counting->code, &counting->paths, counting->blocks, seen, n, &arm) &&
+	    arm < highest)
+		TRY_ALLOC(add(counting, seen->function, PGS_KIND_SKIPPED,
+			      pgs_source_offset(pgs_source_line_offset(seen->offset), 0),
+			      highest - arm));
+	return NULL;
+}
+
+static bool on_one_line(const struct pgs_sighting *a, const struct pgs_sighting *b)
+{
+	return a->function == b->function &&
+	       pgs_source_line_offset(a->offset) == pgs_source_line_offset(b->offset);
+}
+
+struct pgs_err *pgs_count_lines(const struct pgs_native_function *code, struct pgs_sighted *sighted,
 				enum pgs_layer layer)
 {
-	AUTO(pgs_paths_fini) struct pgs_paths paths = { 0 };
+	AUTO(counting_fini)
+	struct counting counting = { .code = code, .blocks = sighted->blocks.at, .layer = layer };
 	if (code)
-		TRY(pgs_paths_init(&paths, code));
-	pgs_vec_sort(sightings, by_position);
-	for (size_t first = 0, n; first < sightings->n; first += n) {
-		const struct pgs_sighting *seen = &sightings->at[first];
-		uint64_t highest = 0, calls = 0;
-		for (n = 0; first + n < sightings->n && seen[n].function == seen->function &&
-			    seen[n].offset == seen->offset;
-		     n++) {
-			highest = PGS_MAX(highest, pgs_sat_mul(seen[n].count, seen[n].duplication));
-			calls = pgs_sat_add(calls, seen[n].calls);
-		}
-		uint64_t count = code ? count_by_flow(&paths, seen, n) : highest;
-		uint64_t rotated = count_rotated(&paths, seen, n);
-		count = PGS_MAX(PGS_MAX(count, rotated), calls);
-		struct pgs_element line = { .offset = seen->offset,
-					    .kind = PGS_KIND_BLOCK,
-					    .layer = layer,
-					    .count = count,
-					    .weight = count };
-		TRY_ALLOC(pgs_function_add(seen->function, &line));
+		TRY(pgs_paths_init(&counting.paths, code));
+	pgs_sightings *all = &sighted->sightings;
+	pgs_vec_sort(all, by_position);
+	for (size_t first = 0, end = 0; first < all->n; first = end) {
+		while (end < all->n && on_one_line(&all->at[first], &all->at[end]))
+			end++;
+		TRY(count_line(&counting, &all->at[first], end - first));
 	}
 	return NULL;
 }

@@ -23,9 +23,24 @@ struct pgs_sighting {
 
 typedef PGS_VEC(struct pgs_sighting) pgs_sightings;
 
+/* What the source positions of one machine block have in common. */
+struct pgs_block_lines {
+	const struct pgs_function *function; /* of its first instruction */
+	uint32_t line; /* likewise */
+	uint32_t first_line; /* see struct pgs_frame */
+	bool mixed; /* it holds more than one line */
+};
+
+/* A machine function's instructions, in terms of the source. */
+struct pgs_sighted {
+	pgs_sightings sightings;
+	PGS_VEC(struct pgs_block_lines) blocks; /* one for each of the function's */
+};
+
 /*
  * Adds a BLOCK element for each position that was seen in `code`, and reorders the sightings.
+ * Code from gcc also gets SKIPPED elements.
  * Without `code` there is no flow graph to go by, and a position takes its highest count.
  */
 MUST_CHECK struct pgs_err *pgs_count_lines(const struct pgs_native_function *code,
-					   pgs_sightings *sightings, enum pgs_layer layer);
+					   struct pgs_sighted *sighted, enum pgs_layer layer);

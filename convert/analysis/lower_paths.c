@@ -2,7 +2,6 @@
 
 /* The matrix grows with the square of this, to 8 MB. */
 #define MAX_BLOCKS 8192
-#define NO_BLOCK UINT32_MAX
 
 struct link {
 	uint32_t to, next; /* `next` is 1 + the index of the block's next link, or 0 */
@@ -27,18 +26,18 @@ static void graph_fini(struct graph *graph)
 	pgs_vec_fini(&graph->links);
 }
 
-static uint32_t block_at(const struct pgs_native_function *code, uint64_t vaddr)
+uint32_t pgs_block_at(const struct pgs_native_function *code, uint64_t vaddr)
 {
 	size_t before = pgs_vec_count_up_to(&code->blocks, vaddr, vaddr);
 	if (!before ||
 	    vaddr - code->blocks.at[before - 1].vaddr >= code->blocks.at[before - 1].size)
-		return NO_BLOCK;
+		return PGS_NO_BLOCK;
 	return (uint32_t)before - 1;
 }
 
 static bool link_blocks(struct graph *graph, uint32_t from, uint32_t to)
 {
-	if (from == NO_BLOCK || to == NO_BLOCK)
+	if (from == PGS_NO_BLOCK || to == PGS_NO_BLOCK)
 		return true;
 	if (!pgs_vec_push(&graph->links, (struct link){ to, graph->nodes[from].links }))
 		return false;
@@ -56,10 +55,11 @@ static struct pgs_err *link_direct_flow(struct graph *graph)
 		const struct pgs_insn *last =
 			&code->insns.at[block->first_insn + block->insn_count - 1].insn;
 		if (last->flow == PGS_FLOW_CONDITIONAL || last->flow == PGS_FLOW_JUMP)
-			TRY_ALLOC(link_blocks(graph, i, block_at(code, last->target)));
+			TRY_ALLOC(link_blocks(graph, i, pgs_block_at(code, last->target)));
 		if (last->flow == PGS_FLOW_NEXT || last->flow == PGS_FLOW_CONDITIONAL ||
 		    last->flow == PGS_FLOW_CALL || last->flow == PGS_FLOW_INDIRECT_CALL)
-			TRY_ALLOC(link_blocks(graph, i, block_at(code, last->vaddr + last->size)));
+			TRY_ALLOC(link_blocks(graph, i,
+					      pgs_block_at(code, last->vaddr + last->size)));
 	}
 	return NULL;
 }
@@ -70,13 +70,13 @@ static struct pgs_err *link_switches(struct graph *graph)
 	const struct pgs_native_function *code = graph->code;
 	for (int linking = 0; linking <= 1; linking++) {
 		pgs_vec_each(edge, &code->edges) {
-			uint32_t to = block_at(code, edge->to);
-			if (edge->flow != PGS_FLOW_INDIRECT_JUMP || to == NO_BLOCK)
+			uint32_t to = pgs_block_at(code, edge->to);
+			if (edge->flow != PGS_FLOW_INDIRECT_JUMP || to == PGS_NO_BLOCK)
 				continue;
 			if (!linking)
 				graph->nodes[to].indirect_jumps++;
 			else if (graph->nodes[to].indirect_jumps == 1)
-				TRY_ALLOC(link_blocks(graph, block_at(code, edge->from), to));
+				TRY_ALLOC(link_blocks(graph, pgs_block_at(code, edge->from), to));
 		}
 	}
 	return NULL;
@@ -99,8 +99,8 @@ static void finish(struct pgs_paths *paths, struct graph *graph, uint32_t block)
 
 static void search_from(struct pgs_paths *paths, struct graph *graph, uint32_t root)
 {
-	graph->nodes[root].parent = NO_BLOCK;
-	for (uint32_t block = root; block != NO_BLOCK;) {
+	graph->nodes[root].parent = PGS_NO_BLOCK;
+	for (uint32_t block = root; block != PGS_NO_BLOCK;) {
 		struct node *node = &graph->nodes[block];
 		node->state = OPEN;
 		if (!node->unvisited_links) {
@@ -114,6 +114,31 @@ static void search_from(struct pgs_paths *paths, struct graph *graph, uint32_t r
 			graph->nodes[link.to].parent = block;
 			block = link.to;
 		}
+	}
+}
+
+static uint64_t flow_between(const struct pgs_native_function *code, const struct pgs_block *from,
+			     const struct pgs_block *to)
+{
+	const struct pgs_insn *last = &code->insns.at[from->first_insn + from->insn_count - 1].insn;
+	for (size_t i = pgs_vec_count_up_to(&code->edges, from, last->vaddr);
+	     i && code->edges.at[i - 1].from == last->vaddr; i--) {
+		if (code->edges.at[i - 1].to == to->vaddr)
+			return code->edges.at[i - 1].count;
+	}
+	return from->count;
+}
+
+static void count_entries(struct pgs_paths *paths, const struct pgs_native_function *code)
+{
+	for (uint32_t block = 0; block < code->blocks.n; block++)
+		paths->entries[block] = code->blocks.at[block].count;
+	for (uint32_t latch = 0; latch < code->blocks.n; latch++) {
+		uint32_t head = pgs_paths_loop_head(paths, latch);
+		if (head == PGS_NO_BLOCK)
+			continue;
+		uint64_t back = flow_between(code, &code->blocks.at[latch], &code->blocks.at[head]);
+		paths->entries[head] -= PGS_MIN(paths->entries[head], back);
 	}
 }
 
@@ -134,6 +159,8 @@ struct pgs_err *pgs_paths_init(struct pgs_paths *paths, const struct pgs_native_
 		if (graph.nodes[block].state == UNSEEN)
 			search_from(paths, &graph, block);
 	}
+	TRY_ALLOC(paths->entries = calloc(n, sizeof(*paths->entries)));
+	count_entries(paths, code);
 	return NULL;
 }
 
@@ -141,6 +168,7 @@ void pgs_paths_fini(struct pgs_paths *paths)
 {
 	free(paths->reach);
 	free(paths->loop_heads);
+	free(paths->entries);
 }
 
 static bool leads_to(const struct pgs_paths *paths, uint32_t from, uint32_t to)
@@ -153,8 +181,14 @@ bool pgs_paths_join(const struct pgs_paths *paths, uint32_t a, uint32_t b)
 	return !paths->reach || leads_to(paths, a, b) || leads_to(paths, b, a);
 }
 
+uint32_t pgs_paths_loop_head(const struct pgs_paths *paths, uint32_t latch)
+{
+	return paths->reach && paths->loop_heads[latch] ? paths->loop_heads[latch] - 1 :
+							  PGS_NO_BLOCK;
+}
+
 bool pgs_paths_guards(const struct pgs_paths *paths, uint32_t guard, uint32_t latch)
 {
-	uint32_t head = paths->reach ? paths->loop_heads[latch] : 0;
-	return head && guard != head - 1 && leads_to(paths, guard, head - 1);
+	uint32_t head = pgs_paths_loop_head(paths, latch);
+	return head != PGS_NO_BLOCK && guard != head && leads_to(paths, guard, head);
 }

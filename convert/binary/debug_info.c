@@ -321,6 +321,7 @@ static struct pgs_err *position_at(struct pgs_debug_info *info, const struct uni
 	frame->row_vaddr = row->vaddr;
 	/* LLVM sets is_stmt wherever the line changes, which tells nothing. */
 	frame->statement = row->statement || !unit->gcc;
+	frame->first_line = unit->gcc ? row->first_line : 0;
 	frame->epilogue = row->epilogue;
 	pgs_discriminator_decode(unit->form, row->discriminator, frame);
 	return NULL;

@@ -15,6 +15,8 @@ struct pgs_frame {
 	uint32_t copy; /* differs between copies of a position that the compiler told apart */
 	/* The rest describes the line table's row, so only the innermost frame has it. */
 	uint64_t row_vaddr;
+	uint32_t
+		first_line; /* gcc: of the first row at row_vaddr, which may have no code; else 0 */
 	bool statement; /* false where gcc says that no statement begins with the row */
 	bool epilogue;
 };

@@ -240,7 +240,9 @@ static bool step(const struct pgs_line_table *table, struct pgs_cursor *in,
 static bool add_row(struct pgs_line_table *table, struct pgs_line_row row)
 {
 	const struct pgs_line_row *last = table->rows.n ? &table->rows.at[table->rows.n - 1] : NULL;
+	row.first_line = row.line;
 	if (last && !last->end && last->vaddr == row.vaddr) {
+		row.first_line = last->first_line;
 		row.statement |= last->statement && last->line == row.line;
 		table->rows.n--;
 	}

@@ -73,6 +73,8 @@ enum pgs_kind {
 	PGS_KIND_CALLER,
 	/* Source: LLVM's total of a function, inlined callees included, at offset 0. */
 	PGS_KIND_TOTAL,
+	/* Source, lowered for export: runs of a line that skipped the rest of it at its branch. */
+	PGS_KIND_SKIPPED,
 };
 
 /* A source offset: lines past the function's declaration, and the base discriminator. */

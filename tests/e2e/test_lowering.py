@@ -118,6 +118,25 @@ def test_clones_and_cold_parts_count_under_their_function(stepper, tmp_path):
     assert functions["work"].calls() == {"rarely": 10}
 
 
+def test_a_loop_that_lost_its_guard_counts_its_first_test(stepper, tmp_path):
+    binary = tmp_path / "tests"
+    run(clang(), *PROFILING_FLAGS, FIXTURES / "lines" / "tests.c", "-o", binary)
+    functions = parse(convert(count(stepper, binary)).stdout)
+    assert functions["at_least_once"].lines[4, 0] == 250
+    assert max(functions["at_least_once"].lines.values()) == 350
+    assert max(functions["test_at_the_end"].lines.values()) == 250
+
+
+def test_gcc_12_learns_the_odds_of_an_arm_on_the_line_of_its_test(stepper, tmp_path):
+    source, binary, profile = FIXTURES / "lines" / "tests.c", tmp_path / "tests", tmp_path / "afdo"
+    run(tool("gcc-12"), "-O2", "-g", source, "-o", binary)
+    pgoscope("convert", "--to", "gcc", "-o", profile, count(stepper, binary))
+    dump = run(tool("gcc-12"), "-O2", f"-fauto-profile={profile}", "-fdump-tree-optimized=stdout",
+               "-S", "-o", "/dev/null", source).stdout
+    body = re.search(r"^void arm_on_the_line \(.*?^}", dump, re.M | re.S)[0]
+    assert sorted(re.findall(r"goto .*\[([\d.]+)%\]", body)) == ["10.00", "90.00"]
+
+
 def test_the_maximum_rule_agrees_with_llvm_profgen(plain, tmp_path):
     binary, profile = plain
     run(tool("llvm-profgen-19", "llvm-profgen"), f"--binary={binary}", "--use-offset=0",

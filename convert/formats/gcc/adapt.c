@@ -39,6 +39,22 @@ static bool add(struct pgs_function *to, struct pgs_element element, uint64_t co
 	return pgs_function_add(to, &element);
 }
 
+/*
+ * Without discriminators, all blocks of a line get its one count. Where that is too low for a
+ * block, gcc raises it from the block's other lines and its edges; it never lowers one. So the
+ * count that serves `if (rare) work();`, and a macro like it, is that of the work.
+ */
+static void keep_inner_arms(const struct pgs_function *from, struct pgs_table *lines)
+{
+	pgs_table_each(const struct pgs_element, skipped, &from->elements) {
+		struct line *line = skipped->kind == PGS_KIND_SKIPPED ?
+					    pgs_table_find(lines, &skipped->offset) :
+					    NULL;
+		if (line)
+			line->count -= PGS_MIN(line->count, skipped->count);
+	}
+}
+
 static struct pgs_err *copy_lines(const struct adaptation *how, const struct pgs_function *from,
 				  struct pgs_function *to)
 {
@@ -60,6 +76,8 @@ static struct pgs_err *copy_lines(const struct adaptation *how, const struct pgs
 		TRY_ALLOC(add(to, target, element->count));
 		line->calls += element->count;
 	}
+	if (how->release < PGS_GCC_DISCRIMINATORS)
+		keep_inner_arms(from, &lines);
 	/* Where gcc does not inline a call again, the call's block would be taken never to run. */
 	pgs_vec_each(inlined, &from->inlined) {
 		if (how->release >= PGS_GCC_FORMAT_3)
