@@ -106,6 +106,11 @@ struct pgs_err *pgs_il_flow_graph(const struct pgs_il_graph *graph,
 			link->measured = true;
 		}
 	}
+	/* A finally handler runs with no exception, and no edge leads to it. */
+	pgs_vec_each(link, &flow->links) {
+		if (link->kind == PGS_LINK_SIDE && flow->nodes.at[link->to].count)
+			link->unlikely = false;
+	}
 	return NULL;
 }
 

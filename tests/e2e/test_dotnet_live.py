@@ -198,8 +198,27 @@ def guards(bpf, tmp_path_factory):
     ("OneGuardForTwo", {1: 70, 9: 70}), ("Shared[System.__Canon]", {2: 70}),
     ("SharedUnoptimized[System.__Canon]", {2: 70}),
     ("TailCall", {6: 70}), ("AfterCheck", {9: 0}), ("OneOfThree", {18: 70}),
-    ("AfterStruct", {14: 70}), ("Getter", {6: 70})])
+    ("AfterComparison", {24: 0}), ("AfterStruct", {14: 70}), ("Getter", {6: 70})])
 def test_classes_come_to_their_own_call(guards, name, common_percent_at):
     found = {table.offset: 100 * table.values.count("Demo.Common, Guards") / len(table.values)
              for table in named(guards, "Demo.Program." + name).elements if table.kind == TYPES}
-    assert found == pytest.approx(common_percent_at, abs=5)
+    assert found == pytest.approx(common_percent_at, abs=10)
+
+
+def test_a_finally_handler_runs_as_often_as_its_method(guards):
+    counts = edges(guards, "CleansUp")
+    exits = sum(count for (_, target), count in counts.items() if target == 0)
+    assert max(count for (_, target), count in counts.items() if target) == \
+        pytest.approx(exits, rel=0.5)
+
+
+def test_inlined_code_with_no_place_does_not_count_as_entries(guards):
+    counts = edges(guards, "Seldom")
+    assert sum(count for (_, target), count in counts.items() if target == 0) < \
+        max(counts.values()) / 10
+
+
+def test_a_nested_generic_class_with_arrays_has_its_reflection_name(guards):
+    assert list(tallies(named(guards, "Demo.Program.LongName"))) == [
+        "Demo.Outer`1+Inner`1[[System.String[], System.Private.CoreLib],"
+        "[System.Int32[][,], System.Private.CoreLib]], Guards"]

@@ -5,8 +5,9 @@
 #include "bpf/generated.h"
 
 enum { TABLE_FLAGS2 = 8, TABLE_INTERFACE_COUNT = 14, TABLE_PARENT = 16, TABLE_MODULE = 24 };
-enum { TABLE_DICTIONARIES = 48, TABLE_INTERFACES = 56 };
+enum { TABLE_BASE_SIZE = 4, TABLE_DICTIONARIES = 48, TABLE_INTERFACES = 56 };
 enum { CATEGORY = 0xe0000, CATEGORY_VECTOR = 0xa0000, CATEGORY_ARRAY = 0x80000, GENERIC = 0x30 };
+enum { VECTOR_BASE_BYTES = 24, BOUNDS_BYTES = 8, MAX_RANK = 32 };
 #define HAS_COMPONENT_SIZE 0x80000000U
 
 enum { METHOD_DICTIONARY = 24, METHOD_ARGUMENT_COUNT = 34, METHOD_ALIGNMENT = 8 };
@@ -91,10 +92,14 @@ static bool read_class(struct handles *handles, uint64_t id, unsigned depth)
 	uint64_t flags = number(handles, id, 4);
 	bool ok = true;
 	class.module_id = number(handles, id + TABLE_MODULE, 8);
-	if ((flags & CATEGORY) == CATEGORY_VECTOR)
-		ok = read_arguments(handles, &class, id + TABLE_DICTIONARIES, 1, depth);
-	else if ((flags & CATEGORY) == CATEGORY_ARRAY)
+	if ((flags & CATEGORY) == CATEGORY_ARRAY)
+		class.rank =
+			(uint32_t)(number(handles, id + TABLE_BASE_SIZE, 4) - VECTOR_BASE_BYTES) /
+			BOUNDS_BYTES;
+	if (class.rank > MAX_RANK)
 		return true;
+	if ((flags & CATEGORY) == CATEGORY_VECTOR || (flags & CATEGORY) == CATEGORY_ARRAY)
+		ok = read_arguments(handles, &class, id + TABLE_DICTIONARIES, 1, depth);
 	else
 		class.token = pgs_token(PGS_MD_TYPE_DEF,
 					(uint32_t)number(handles, id + TABLE_FLAGS2, 4) >> 8);

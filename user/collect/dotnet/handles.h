@@ -12,6 +12,7 @@ struct handle {
 	uint64_t id;
 	uint64_t module_id; /* 0 if it could not be read */
 	uint32_t token; /* 0 for an array, whose element is its one argument */
+	uint32_t rank; /* of an array that is not a plain vector; otherwise 0 */
 	uint32_t argument_count;
 	const uint64_t *arguments;
 	uint64_t owner_id; /* of a method; 0 if only an event told of it, and then nothing is

@@ -11,6 +11,7 @@ struct statement {
 	bool counted;
 	uint64_t weight;
 	bool jumped_to;
+	bool is_implied; /* by an inlined method, whose place in its caller may be false */
 };
 
 struct lowering {
@@ -47,14 +48,15 @@ static uint64_t entries_of(const struct pgs_function *native)
 	return weight;
 }
 
-/* The start of an inlined method also shows that the statement which calls it ran. */
+/* The start of an inlined method also shows that the statement which calls it ran. Offset 0 also
+ * stands for a call with no place, and the entries of the body count that statement anyway. */
 static bool list_statements(struct lowering *lowering, const struct body *body,
 			    const struct pgs_function *native)
 {
 	const struct pgs_il_map *map = &lowering->map;
 	bool ok = body->begins_in_loop ||
 		  pgs_vec_push(&lowering->statements,
-			       (struct statement){ 0, true, entries_of(native), false });
+			       (struct statement){ 0, true, entries_of(native), false, false });
 	pgs_vec_each(mark, &map->marks) {
 		uint32_t node = mark->node, offset = mark->il_offset;
 		for (unsigned depth = 0;
@@ -62,10 +64,12 @@ static bool list_statements(struct lowering *lowering, const struct body *body,
 			ok = pgs_vec_push(&lowering->statements,
 					  (struct statement){ statement_key(node, offset),
 							      mark->counted, mark->weight,
-							      mark->jumped_to });
+							      mark->jumped_to, depth > 0 });
 			offset =
 				node && !offset ? map->nodes.at[node].call_offset : PGS_IL_UNMAPPED;
 			node = map->nodes.at[node].parent;
+			if (!node && !offset)
+				break;
 		}
 	}
 	pgs_vec_sort(&lowering->statements, by_key);
@@ -89,12 +93,15 @@ static bool may_be_merged_return(const struct pgs_il_method *method,
 	return statement->jumped_to && pgs_u8(&code) == PGS_IL_RET;
 }
 
-/* A statement may be split, or copied to a path that seldom runs, so a block takes the largest. */
+/*
+ * A statement may be split, or copied to a path that seldom runs, so a block takes the largest.
+ * Implied statements speak only for blocks that have no other.
+ */
 static bool sight_blocks(const struct pgs_il_method *method, const struct statement *statements,
 			 size_t n, struct pgs_il_sightings *seen)
 {
 	const struct pgs_il_graph *graph = &method->graph;
-	bool several_returns = has_several_returns(graph);
+	bool several_returns = has_several_returns(graph), is_implied = true;
 	for (const struct statement *statement = statements; statement < statements + n;
 	     statement++) {
 		const struct pgs_il_block *block =
@@ -102,13 +109,39 @@ static bool sight_blocks(const struct pgs_il_method *method, const struct statem
 		if (!block || !statement->counted ||
 		    (several_returns && may_be_merged_return(method, statement)))
 			continue;
-		if ((!seen->n || seen->at[seen->n - 1].offset != block->start) &&
-		    !pgs_vec_push(seen, (struct pgs_il_seen){ block->start, PGS_IL_NO_TARGET, 0 }))
-			return false;
-		seen->at[seen->n - 1].count =
-			PGS_MAX(seen->at[seen->n - 1].count, statement->weight);
+		if (!seen->n || seen->at[seen->n - 1].offset != block->start) {
+			if (!pgs_vec_push(seen, (struct pgs_il_seen){ block->start,
+								      PGS_IL_NO_TARGET, 0 }))
+				return false;
+			is_implied = true;
+		}
+		uint64_t *count = &seen->at[seen->n - 1].count;
+		if (statement->is_implied == is_implied)
+			*count = PGS_MAX(*count, statement->weight);
+		else if (is_implied)
+			*count = statement->weight;
+		is_implied &= statement->is_implied;
 	}
 	return true;
+}
+
+static struct pgs_err *add_receiver(struct namer *namer, struct pgs_function *function,
+				    const struct placed_receiver *placed)
+{
+	AUTO(pgs_buf_fini) struct pgs_buf name = { 0 };
+	const struct receiver *receiver = placed->receiver;
+	uint64_t value = receiver->value.value;
+	bool named =
+		placed->site.dispatch == PGS_DISPATCH_DELEGATE ?
+			namer_put_target(namer,
+					 handles_method_called_at(&namer->dotnet->handles, value),
+					 &name) :
+			namer_put_class(namer, value, &name);
+	TRY(pgs_buf_check(&name));
+	return pgs_il_add_receiver(function, &placed->site, named ? pgs_buf_text(&name) : "",
+				   (struct pgs_element){ .layer = PGS_LAYER_LOOKAHEAD,
+							 .count = receiver->count,
+							 .weight = receiver->weight });
 }
 
 /* The part of a lowering that belongs to one node of the inline tree. */

@@ -68,6 +68,14 @@ void namer_fini(struct namer *namer)
 static bool put_type(struct namer *namer, uint64_t id, bool qualified, unsigned depth,
 		     struct pgs_buf *out);
 
+static void put_brackets(unsigned rank, struct pgs_buf *out)
+{
+	pgs_put_text(out, rank == 1 ? "[*" : "[");
+	for (unsigned i = 1; i < rank; i++)
+		pgs_put_text(out, ",");
+	pgs_put_text(out, "]");
+}
+
 static bool put_arguments(struct namer *namer, const struct handle *handle, bool qualified,
 			  unsigned depth, struct pgs_buf *out)
 {
@@ -85,9 +93,11 @@ static bool put_type(struct namer *namer, uint64_t id, bool qualified, unsigned 
 		     struct pgs_buf *out)
 {
 	const struct handle *class = handles_class(&namer->dotnet->handles, id);
-	unsigned arrays = 0;
-	for (; class && !class->token && arrays < MAX_DEPTH; arrays++)
+	unsigned arrays = 0, ranks[MAX_DEPTH];
+	for (; class && !class->token && arrays < MAX_DEPTH; arrays++) {
+		ranks[arrays] = class->rank;
 		class = handles_class(&namer->dotnet->handles, class->arguments[0]);
+	}
 	struct pgs_definition type = namer_definition(namer, class);
 	if (!class || !type.assembly || depth > MAX_DEPTH || out->size > MAX_NAME_BYTES ||
 	    !pgs_assembly_has(type.assembly, type.token) ||
@@ -95,7 +105,7 @@ static bool put_type(struct namer *namer, uint64_t id, bool qualified, unsigned 
 	    !put_arguments(namer, class, qualified, depth, out))
 		return false;
 	while (arrays--)
-		pgs_put_text(out, "[]");
+		put_brackets(ranks[arrays], out);
 	if (qualified)
 		pgs_putf(out, ", %s", type.assembly->name);
 	return !out->failed;
@@ -129,4 +139,19 @@ bool namer_put_title(struct namer *namer, const struct handle *method, struct pg
 		return false;
 	pgs_putf(out, ".%s", pgs_assembly_method_name(own.assembly, own.token));
 	return put_arguments(namer, method, false, 0, out);
+}
+
+const char *namer_callee(struct namer *namer, uint64_t address)
+{
+	const struct dotnet *dotnet = namer->dotnet;
+	const struct handle *method = handles_method_called_at(&dotnet->handles, address);
+	const struct body_start *start = pgs_table_find(&dotnet->starts, &address);
+	if (!method && start && start->number)
+		method = handles_method(&dotnet->handles,
+					dotnet->bodies.at[start->number - 1].key.method_id);
+	struct pgs_definition callee = namer_definition(namer, method);
+	const char *name =
+		callee.assembly ? pgs_assembly_method_name(callee.assembly, callee.token) : "";
+	/* An explicit override has its owner's name in front. */
+	return *name && !strchr(name, '.') ? name : NULL;
 }

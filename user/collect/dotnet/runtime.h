@@ -86,6 +86,8 @@ struct pgs_definition namer_definition(struct namer *namer, const struct handle 
 bool namer_put_class(struct namer *namer, uint64_t id, struct pgs_buf *out);
 bool namer_put_target(struct namer *namer, const struct handle *method, struct pgs_buf *out);
 bool namer_put_title(struct namer *namer, const struct handle *method, struct pgs_buf *out);
+/* The bare name of the method that is called at an address, or NULL. */
+const char *namer_callee(struct namer *namer, uint64_t address);
 
 /* sites.c */
 
@@ -105,5 +107,3 @@ MUST_CHECK struct pgs_err *place_receivers(struct namer *namer, const struct pgs
 					   const struct pgs_function *native,
 					   struct receiver *receivers, size_t n,
 					   struct placed_receivers *out);
-MUST_CHECK struct pgs_err *add_receiver(struct namer *namer, struct pgs_function *function,
-					const struct placed_receiver *placed);

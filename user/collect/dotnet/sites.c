@@ -282,7 +282,7 @@ static bool search(struct placing *placing, const struct dispatch *dispatch,
 	       search_outwards(placing, dispatch, second, search_method, found);
 }
 
-/* `x is C` of a sealed class compiles like a guard, but C does not go on to the call. */
+/* `x is C` and `x.GetType() == typeof(C)` can compile like a guard, which they are not. */
 static bool is_class_check(struct placing *placing, const struct receiver *receiver)
 {
 	struct span span = statement_of_code(placing, receiver->guard_offset);
@@ -292,7 +292,7 @@ static bool is_class_check(struct placing *placing, const struct receiver *recei
 	struct pgs_il_insn insn;
 	for (int i = 0; i < MAX_SITES_TRIED && pgs_il_next(&code, &insn) && insn.offset < span.end;
 	     i++) {
-		if (insn.opcode == PGS_IL_ISINST &&
+		if ((insn.opcode == PGS_IL_ISINST || insn.opcode == PGS_IL_LDTOKEN) &&
 		    is_defined_by(placing->namer, receiver->value.value,
 				  pgs_assemblies_resolve(&placing->namer->assemblies, own->assembly,
 							 (uint32_t)insn.operand)))
@@ -310,21 +310,6 @@ static bool counts_here(struct placing *placing, const struct receiver *receiver
 		!is_class_check(placing, receiver));
 }
 
-static const char *name_of_callee(struct namer *namer, uint64_t address)
-{
-	const struct dotnet *dotnet = namer->dotnet;
-	const struct handle *method = handles_method_called_at(&dotnet->handles, address);
-	const struct body_start *start = pgs_table_find(&dotnet->starts, &address);
-	if (!method && start && start->number)
-		method = handles_method(&dotnet->handles,
-					dotnet->bodies.at[start->number - 1].key.method_id);
-	struct pgs_definition callee = namer_definition(namer, method);
-	const char *name =
-		callee.assembly ? pgs_assembly_method_name(callee.assembly, callee.token) : "";
-	/* An explicit override has its owner's name in front. */
-	return *name && !strchr(name, '.') ? name : NULL;
-}
-
 struct dispatches {
 	struct dispatch *at;
 	size_t n, cap;
@@ -340,7 +325,7 @@ static bool list_dispatches(struct namer *namer, const struct receiver *receiver
 		struct dispatch *dispatch = &out->at[out->n - 1];
 		dispatch->n++;
 		dispatch->guard_offset = PGS_MIN(dispatch->guard_offset, one->guard_offset);
-		dispatch->callee_name = dispatch->callee_name ?: name_of_callee(namer, one->callee);
+		dispatch->callee_name = dispatch->callee_name ?: namer_callee(namer, one->callee);
 	}
 	return true;
 }
@@ -358,6 +343,18 @@ static int by_node(const void *a, const void *b)
 	return PGS_CMP(x->node, y->node) ?: PGS_CMP(x->receiver, y->receiver);
 }
 
+/* A class that came to the call itself was only compared on its way, and not guarded. */
+static bool is_seen_twice(const struct dispatch *dispatch, const struct receiver *guard)
+{
+	for (size_t i = 0;
+	     guard->kind == PGS_NOTE_EQUAL && i < PGS_MIN(dispatch->n, MAX_SITES_TRIED); i++) {
+		const struct receiver *other = &dispatch->receivers[i];
+		if (other->kind != PGS_NOTE_EQUAL && other->value.value == guard->value.value)
+			return true;
+	}
+	return false;
+}
+
 static struct pgs_err *place_dispatch(struct placing *placing, const struct dispatch *dispatch,
 				      struct placed_receivers *out)
 {
@@ -369,7 +366,8 @@ static struct pgs_err *place_dispatch(struct placing *placing, const struct disp
 	const struct pgs_il_site *site = found.at[turn->taken++ % found.n];
 	for (size_t i = 0; i < dispatch->n; i++) {
 		struct placed_receiver placed = { &dispatch->receivers[i], found.node, *site };
-		if (fits(placing->namer, placed.receiver, placing->nodes[found.node].assembly,
+		if (!is_seen_twice(dispatch, placed.receiver) &&
+		    fits(placing->namer, placed.receiver, placing->nodes[found.node].assembly,
 			 site))
 			TRY_ALLOC(pgs_vec_push(out, placed));
 	}
@@ -400,23 +398,4 @@ struct pgs_err *place_receivers(struct namer *namer, const struct pgs_il_map *ma
 		TRY(place_dispatch(&placing, dispatch, out));
 	pgs_vec_sort(out, by_node);
 	return NULL;
-}
-
-struct pgs_err *add_receiver(struct namer *namer, struct pgs_function *function,
-			     const struct placed_receiver *placed)
-{
-	AUTO(pgs_buf_fini) struct pgs_buf name = { 0 };
-	const struct receiver *receiver = placed->receiver;
-	uint64_t value = receiver->value.value;
-	bool named =
-		placed->site.dispatch == PGS_DISPATCH_DELEGATE ?
-			namer_put_target(namer,
-					 handles_method_called_at(&namer->dotnet->handles, value),
-					 &name) :
-			namer_put_class(namer, value, &name);
-	TRY(pgs_buf_check(&name));
-	return pgs_il_add_receiver(function, &placed->site, named ? pgs_buf_text(&name) : "",
-				   (struct pgs_element){ .layer = PGS_LAYER_LOOKAHEAD,
-							 .count = receiver->count,
-							 .weight = receiver->weight });
 }
