@@ -12,6 +12,7 @@ struct segment {
 	uint32_t unused;
 	uint64_t count, weight;
 	uint64_t time_ns; /* of the first */
+	uint32_t followers[2]; /* the segments that came next most lately, as indices */
 };
 
 struct pgs_traces {
@@ -42,10 +43,33 @@ void pgs_traces_free(struct pgs_traces *traces)
 	free(traces);
 }
 
-static bool add_segment(struct pgs_traces *traces, const struct segment *key, uint64_t weight,
-			uint64_t time_ns)
+static struct segment *segment_at(const struct pgs_traces *traces, uint32_t index)
 {
+	return (struct segment *)traces->segments.entries + index;
+}
+
+/* Most paths repeat, so the followers of segment *last are tried before the table. */
+static struct segment *find_segment(struct pgs_traces *traces, const struct segment *key,
+				    uint32_t *last)
+{
+	for (size_t i = 0; traces->segments.n && i < ARRAY_SIZE(key->followers); i++) {
+		uint32_t index = segment_at(traces, *last)->followers[i];
+		if (memcmp(segment_at(traces, index), key, offsetof(struct segment, count)) == 0)
+			return segment_at(traces, *last = index);
+	}
 	struct segment *segment = pgs_table_put(&traces->segments, key);
+	if (segment) {
+		uint32_t *followers = segment_at(traces, *last)->followers;
+		followers[1] = followers[0];
+		followers[0] = *last = (uint32_t)(segment - segment_at(traces, 0));
+	}
+	return segment;
+}
+
+static bool add_segment(struct pgs_traces *traces, const struct segment *key, uint32_t *last,
+			uint64_t weight, uint64_t time_ns)
+{
+	struct segment *segment = find_segment(traces, key, last);
 	if (segment) {
 		if (!segment->count++)
 			segment->time_ns = time_ns;
@@ -81,6 +105,7 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 	traces->totals.endings[trace->end]++;
 	traces->totals.steps += trace->steps;
 	struct segment key = { .first_pc = trace->first_pc };
+	uint32_t last = 0;
 	for (const struct pgs_event *event = trace->events;
 	     event < trace->events + trace->event_count; event++) {
 		if (event->from & PGS_EVENT_NOTE) {
@@ -95,11 +120,11 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 		traces->totals.branches++;
 		key.last_pc = event->from;
 		key.target_pc = event->to;
-		TRY_ALLOC(add_segment(traces, &key, weight, share.time_ns));
+		TRY_ALLOC(add_segment(traces, &key, &last, weight, share.time_ns));
 		key = (struct segment){ .first_pc = event->to };
 	}
 	key.last_pc = trace->last_pc;
-	TRY_ALLOC(add_segment(traces, &key, weight, share.time_ns));
+	TRY_ALLOC(add_segment(traces, &key, &last, weight, share.time_ns));
 	return NULL;
 }
 

@@ -7,19 +7,11 @@
 #include "collect/pace.h"
 #include "collect/probe/hold.h"
 #include "collect/procfs.h"
+#include "collect/waiter.h"
 
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
-
-#define DRAIN_INTERVAL_NS (250 * NS_PER_MS)
-
-/*
- * The kernel reports every mapping of data too, since only so are devices known. A program that
- * maps all the time would keep the collector awake, so past an allowance such wakings are paced.
- */
-#define IDLE_WAKINGS 64
-#define PACING_NS (25 * NS_PER_MS)
 
 /* Totals at the start of the current profile. */
 struct marks {
@@ -36,7 +28,7 @@ struct recording {
 	uint32_t layout_before_exec; /* the command is then still a copy of pgoscope */
 	struct pace pace;
 	struct marks marks;
-	unsigned idle_wakings;
+	struct waiter waiter;
 };
 
 static struct pgs_err *open_sampler(struct recording *recording, const struct sampler *sampler)
@@ -278,35 +270,16 @@ static struct pgs_err *catch_up(struct recording *recording)
 		TRY(announce_changes(recording));
 	if (held) {
 		hold_release(recording->hold);
-		recording->idle_wakings = 0;
+		recording->waiter.idle_wakings = 0;
 	}
 	return recording->coverage ? coverage_drain(recording->coverage) : NULL;
 }
 
 struct pgs_err *recording_step(struct recording *recording, uint64_t deadline_ns)
 {
-	struct collector *collector = &recording->collector;
-	const struct tracker *tracker = &collector->tracker;
-	if (recording->idle_wakings >= IDLE_WAKINGS)
-		sleep_ns(PACING_NS);
-	uint64_t now = now_ns();
-	uint64_t wait_ns = deadline_ns <= now || watch_has_more(tracker->watch) ?
-				   0 :
-				   PGS_MIN(deadline_ns - now, DRAIN_INTERVAL_NS);
-	struct epoll_event events[16];
-	if (epoll_wait(collector->epoll_fd, events, ARRAY_SIZE(events),
-		       (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS)) < 0 &&
-	    errno != EINTR)
-		return pgs_err_errno("cannot wait for samples");
-
-	uint64_t notices = tracker->notices, useful = tracker->useful_notices;
-	bool rested = now_ns() - now >= 4 * PACING_NS;
+	TRY(waiter_wait(&recording->waiter, &recording->collector, deadline_ns));
 	TRY(catch_up(recording));
-	if (tracker->useful_notices > useful || rested)
-		recording->idle_wakings = 0;
-	else if (tracker->notices > notices)
-		recording->idle_wakings += recording->idle_wakings < IDLE_WAKINGS;
-	pace_adjust(&recording->pace, collector);
+	pace_adjust(&recording->pace, &recording->collector);
 	return NULL;
 }
 

@@ -58,7 +58,8 @@ static struct pgs_err *open_ring(struct watch *watch, int cpu, int epoll_fd)
 		return errno == ENODEV ? NULL : perf_open_error(0);
 	TRY(perf_ring_map(&own->ring, own->fd,
 			  cpus_possible() > MANY_CPUS ? RING_PAGES / 4 : RING_PAGES));
-	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, own->fd, &(struct epoll_event){ .events = EPOLLIN }))
+	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, own->fd,
+		      &(struct epoll_event){ .events = EPOLLIN, .data.u64 = WATCH_EPOLL_MARK }))
 		return pgs_err_errno("cannot wait for a perf event");
 	return NULL;
 }
@@ -280,4 +281,20 @@ struct pgs_err *watch_next(struct watch *watch, uint64_t time_ns, const struct n
 bool watch_has_more(const struct watch *watch)
 {
 	return watch && watch->next < watch->pending.n;
+}
+
+static bool is_anonymous_data(const struct notice *notice)
+{
+	return notice->kind == NOTICE_MAP && !notice->executable &&
+	       (strcmp(notice->path, "//anon") == 0 || strcmp(notice->path, "[heap]") == 0 ||
+		strcmp(notice->path, "[stack]") == 0);
+}
+
+struct pgs_err *watch_has_only_memory(struct watch *watch, bool *out)
+{
+	TRY(read_rings(watch));
+	*out = true;
+	pgs_vec_each(notice, &watch->pending)
+		*out &= is_anonymous_data(notice);
+	return NULL;
 }

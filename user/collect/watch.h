@@ -6,7 +6,9 @@
 
 struct watch;
 
-/* New notifications make `epoll_fd` readable. */
+#define WATCH_EPOLL_MARK 1
+
+/* New notifications make `epoll_fd` readable, with that mark as the event's data. */
 MUST_CHECK struct pgs_err *watch_new(int epoll_fd, struct watch **out);
 void watch_free(struct watch *watch);
 
@@ -23,3 +25,5 @@ MUST_CHECK struct pgs_err *watch_next(struct watch *watch, uint64_t time_ns,
 				      const struct notice **out);
 /* Whether notices were read that are not yet handed out. They wake nobody again. */
 bool watch_has_more(const struct watch *watch);
+/* Reads the new notices, and tells whether all that wait are of anonymous data, and so can wait. */
+MUST_CHECK struct pgs_err *watch_has_only_memory(struct watch *watch, bool *out);

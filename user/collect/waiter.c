@@ -1,0 +1,61 @@
+#include "collect/waiter.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+/*
+ * The kernel reports every mapping of data too, since only so are devices known. A program that
+ * maps all the time would keep the collector awake, so past an allowance such wakings are paced.
+ */
+#define IDLE_WAKINGS 16
+#define PACING_NS (25 * NS_PER_MS)
+
+static void note_idle_waking(struct waiter *waiter)
+{
+	waiter->idle_wakings += waiter->idle_wakings < IDLE_WAKINGS;
+}
+
+static void judge_last_waking(struct waiter *waiter, const struct tracker *tracker)
+{
+	if (tracker->useful_notices > waiter->useful_notices)
+		waiter->idle_wakings = 0;
+	else if (tracker->notices > waiter->notices)
+		note_idle_waking(waiter);
+	waiter->notices = tracker->notices;
+	waiter->useful_notices = tracker->useful_notices;
+}
+
+static struct pgs_err *wait_once(struct waiter *waiter, int epoll_fd, uint64_t end_ns,
+				 bool *only_watch)
+{
+	if (waiter->idle_wakings >= IDLE_WAKINGS)
+		sleep_ns(PACING_NS);
+	uint64_t began_ns = now_ns(), wait_ns = end_ns > began_ns ? end_ns - began_ns : 0;
+	struct epoll_event events[16];
+	int n = epoll_wait(epoll_fd, events, ARRAY_SIZE(events),
+			   (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS));
+	if (n < 0 && errno != EINTR)
+		return pgs_err_errno("cannot wait for samples");
+	if (now_ns() - began_ns >= 4 * PACING_NS)
+		waiter->idle_wakings = 0;
+	*only_watch = n > 0 && wait_ns;
+	for (int i = 0; i < n; i++)
+		*only_watch &= events[i].data.u64 == WATCH_EPOLL_MARK;
+	return NULL;
+}
+
+struct pgs_err *waiter_wait(struct waiter *waiter, struct collector *collector,
+			    uint64_t deadline_ns)
+{
+	struct watch *watch = collector->tracker.watch;
+	judge_last_waking(waiter, &collector->tracker);
+	uint64_t end_ns =
+		watch_has_more(watch) ? 0 : PGS_MIN(deadline_ns, now_ns() + DRAIN_INTERVAL_NS);
+	for (bool idle;; note_idle_waking(waiter)) {
+		TRY(wait_once(waiter, collector->epoll_fd, end_ns, &idle));
+		if (idle)
+			TRY(watch_has_only_memory(watch, &idle));
+		if (!idle)
+			return NULL;
+	}
+}
