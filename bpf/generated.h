@@ -6,7 +6,7 @@
 /*
  * PGS_OP_GUARD compares the 64 - cut bits that lie `scale` bytes into its instruction with aux:imm.
  * If they differ, the trace goes on in a newer lifting of the instruction, or ends as stale. The
- * instruction's offset fills the register fields, and `writeback` is its length.
+ * instruction's offset fills the register fields, and `length` is its length.
  */
 #define PGS_MAX_GUARDS 2
 

@@ -87,7 +87,7 @@ PGS_INLINE long host_read(struct pgs_machine *m, struct pgs_line *line, __u64 ad
 PGS_INLINE void time_a_hit(struct pgs_machine *m, __u64 stack_pointer)
 {
 	const void *address = (const void *)(stack_pointer & ~LINE_MASK);
-	struct pgs_line *scratch = &m->lines[PGS_LINES];
+	struct pgs_line *scratch = &m->lines[PGS_SLOTS];
 	if (bpf_probe_read_user(scratch, sizeof(*scratch), address))
 		return;
 	__u64 began_ns = bpf_ktime_get_ns();

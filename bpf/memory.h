@@ -1,14 +1,15 @@
-/* The trace's copy-on-write view of the process's memory. Nothing is ever written back. */
+/*
+ * The trace's copy-on-write view of the process's memory. Nothing is ever written back.
+ *
+ * Lines fill a pool in the order of their first use, so a cold start touches little memory. A hash
+ * table of slots finds them, and moves the line that was wanted last to its home slot.
+ */
 #pragma once
 
+#include "bpf/generated.h"
 #include "bpf/places.h"
 
 #define LINE_MASK ((__u64)PGS_LINE_BYTES - 1)
-
-enum {
-	MARK_WRITTEN = 1,
-	MARK_CROWDED = 2, /* a line of this slot is among the spilled ones */
-};
 
 #ifdef __bpf__
 /* The compiler would split an access that it knows to be unaligned into bytes. */
@@ -17,72 +18,43 @@ typedef __u64 aliased_word __attribute__((may_alias));
 typedef __u64 aliased_word __attribute__((aligned(1), may_alias));
 #endif
 
-PGS_INLINE aliased_word *word_at(struct pgs_machine *m, __u64 slot, __u64 within)
+PGS_INLINE __u64 home_slot(__u64 address)
 {
-	char *shifted = (char *)m + slot * PGS_LINE_BYTES;
+	__u32 hash = (__u32)(address / PGS_LINE_BYTES) * 0x9e3779b1U;
+	return bounded(hash >> (32 - PGS_SLOT_BITS), PGS_SLOTS - 1);
+}
+
+PGS_INLINE __u64 line_index(__u64 slot)
+{
+	return bounded(slot >> PGS_SLOT_INDEX_SHIFT, PGS_SLOTS - 1);
+}
+
+PGS_INLINE int holds_line(__u64 slot, __u64 address)
+{
+	return slot >> PGS_SLOT_LINE_SHIFT == address / PGS_LINE_BYTES;
+}
+
+/* Whether the access lies within the slot's line, and all of that is known. */
+PGS_INLINE int is_at_hand(__u64 slot, __u64 address, __u64 cut)
+{
+	return pgs_likely(holds_line(slot, address)) &&
+	       pgs_likely((address & LINE_MASK) + 7 < (__u8)slot + cut / 8);
+}
+
+PGS_INLINE aliased_word *word_at(struct pgs_machine *m, __u64 slot, __u64 address)
+{
+	char *shifted = (char *)m + bounded(slot >> (PGS_SLOT_INDEX_SHIFT - 6),
+					    (__u64)(PGS_SLOTS - 1) * PGS_LINE_BYTES);
 	/* Or else the compiler joins the two with an OR, whose bounds older verifiers lose. */
 	pgs_fresh(shifted);
-	shifted += within;
+	shifted += address & LINE_MASK;
 	pgs_fresh(shifted);
 	return (aliased_word *)(shifted + __builtin_offsetof(struct pgs_machine, lines));
 }
 
-/* Neighbouring lines never share a slot, so the tag of an access's last byte checks both ends. */
-PGS_INLINE __u64 slot_of(__u64 address)
+PGS_INLINE void merge_into(aliased_word *word, __u64 value, __u64 cut)
 {
-	return bounded((address >> 6) + (address >> 15), PGS_LINES - 1);
-}
-
-PGS_INLINE __u64 tag_of(const struct pgs_machine *m, __u64 address)
-{
-	return (address & ~LINE_MASK) | m->stamp;
-}
-
-PGS_INLINE int is_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut)
-{
-	return AT(m, states, slot).tag == tag_of(m, address + 7 - cut / 8);
-}
-
-/* Bits above the access's width are garbage. */
-PGS_INLINE __u64 read_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut,
-			      __u64 *unknown)
-{
-	__u64 within = address & LINE_MASK;
-	*unknown = AT(m, states, slot).unknown >> within & 0xffULL >> cut / 8;
-	return *word_at(m, slot, within);
-}
-
-PGS_INLINE void write_at_hand(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut,
-			      __u64 value, __u64 unknown)
-{
-	__u64 within = address & LINE_MASK;
-	aliased_word *word = word_at(m, slot, within);
-	*word ^= (*word ^ value) & ~0ULL >> cut;
-	struct pgs_line_state *state = &AT(m, states, slot);
-	if (pgs_unlikely(unknown | state->unknown)) {
-		__u64 bytes = 0xffULL >> cut / 8 << within;
-		state->unknown = unknown ? state->unknown | bytes : state->unknown & ~bytes;
-	}
-	AT(m, marks, slot) |= MARK_WRITTEN;
-}
-
-/*
- * The usual miss, with no call but the host's: returning from a function is costly under the
- * kernel's mitigations. False if the access needs the slow path, which also reports failures.
- */
-PGS_INLINE int fetch_quickly(struct pgs_machine *m, __u64 slot, __u64 address, __u64 cut)
-{
-	struct pgs_line_state *state = &AT(m, states, slot);
-	if (pgs_unlikely((address & LINE_MASK) + 7 - cut / 8 > LINE_MASK || address >> 56 ||
-			 address - m->devices_start < m->devices_size ||
-			 ((state->tag & LINE_MASK) == m->stamp && AT(m, marks, slot))))
-		return 0;
-	*state = (struct pgs_line_state){ tag_of(m, address), 0 };
-	AT(m, marks, slot) = 0;
-	if (pgs_likely(!host_read(m, &AT(m, lines, slot), address & ~LINE_MASK)))
-		return 1;
-	AT(m, states, slot).tag = 0;
-	return 0;
+	*word ^= cut_to(*word ^ value, (__u32)cut);
 }
 
 /* Notes the span of m->process's devices, outside which no read needs a search. */
@@ -98,129 +70,115 @@ PGS_INLINE void span_devices(struct pgs_machine *m)
 	m->devices_size = first && last ? last->end - first->start : ~0ULL;
 }
 
-/* Forgets the last trace's lines: by a new stamp, and by clearing only when stamps run out. */
 PGS_OUTLINE int forget_memory(struct pgs_machine *m)
 {
 	if (!m)
 		return 0;
-	m->spilled_count = 0;
-	m->stamp = (m->stamp + 1) & LINE_MASK;
-	if (m->stamp)
-		return 0;
-	m->stamp = 1;
+	m->line_count = 0;
 	PGS_ROLLED
-	for (int i = 0; i < PGS_LINES; i++)
-		m->states[i].tag = 0;
+	for (int i = 0; i < PGS_SLOTS; i += 8) {
+		volatile __u64 *slots = &m->slots[i]; /* volatile, since BPF has no memset */
+		slots[0] = slots[1] = slots[2] = slots[3] = 0;
+		slots[4] = slots[5] = slots[6] = slots[7] = 0;
+	}
 	return 0;
 }
 
-/* The place of a line among the spilled ones; spilled_count if it is not there. */
-PGS_OUTLINE int find_spilled(struct pgs_machine *m, __u64 tag)
+/* How far from its home a line's slot is, or the empty one for it. 0 if that is too far. */
+PGS_OUTLINE int find_displaced(struct pgs_machine *m, __u64 address)
 {
-	__u32 i = 0;
+	__u64 home = home_slot(address);
 	PGS_ROLLED
-	while (m && i < PGS_SPILLED_LINES && i < m->spilled_count && m->spilled[i].state.tag != tag)
-		i++;
-	return (int)i;
+	for (int distance = 1; m && distance <= PGS_MAX_PROBES; distance++) {
+		__u64 slot = m->slots[bounded(home + distance, PGS_SLOTS - 1)];
+		if (!slot || holds_line(slot, address))
+			return distance;
+	}
+	return 0;
 }
 
-PGS_OUTLINE int spill(struct pgs_machine *m, __u64 slot)
+/* Has the line of an address in its home slot, or changes nothing. */
+PGS_INLINE int fetch_line(struct pgs_machine *m, __u64 address)
 {
-	if (!m)
-		return PGS_END_STORES_FULL;
-	slot = bounded(slot, PGS_LINES - 1);
-	__u32 place = (__u32)find_spilled(m, m->states[slot].tag);
-	if (place >= PGS_SPILLED_LINES)
-		return PGS_END_STORES_FULL;
-	struct pgs_spilled_line *spilled = &m->spilled[bounded(place, PGS_SPILLED_LINES - 1)];
-	spilled->state = m->states[slot];
-	spilled->data = m->lines[slot];
-	if (place == m->spilled_count)
-		m->spilled_count++;
+	if (address < PGS_LINE_BYTES || address >> PGS_READABLE_BITS)
+		return PGS_END_UNREADABLE;
+	__u64 home = home_slot(address), place = home;
+	if (m->slots[home] && !holds_line(m->slots[home], address)) {
+		place = bounded(home + (__u64)find_displaced(m, address), PGS_SLOTS - 1);
+		if (place == home)
+			return PGS_END_STORES_FULL;
+	}
+	__u64 slot = m->slots[place];
+	if (!slot) {
+		if (address - m->devices_start < m->devices_size &&
+		    find_range(m, m->process.devices.first, m->process.devices.count, address))
+			return PGS_END_DEVICE;
+		if (m->line_count >= PGS_MAX_LINES)
+			return PGS_END_STORES_FULL;
+		if (host_read(m, &m->lines[bounded(m->line_count, PGS_SLOTS - 1)],
+			      address & ~LINE_MASK))
+			return PGS_END_UNREADABLE;
+		slot = address / PGS_LINE_BYTES << PGS_SLOT_LINE_SHIFT |
+		       (__u64)m->line_count++ << PGS_SLOT_INDEX_SHIFT | PGS_LINE_BYTES;
+	}
+	/* No empty slot lies between the two, so the line that makes way can still be found. */
+	m->slots[place] = m->slots[home];
+	m->slots[home] = slot;
 	return PGS_END_NONE;
 }
 
-/* Brings the line of an address into its slot. */
-PGS_OUTLINE int fetch_line(struct pgs_machine *m, __u64 address)
+/* A bit for each unknown byte of the slot's line. */
+PGS_INLINE __u64 unknown_bytes(const struct pgs_machine *m, __u64 slot)
+{
+	return (__u8)slot ? 0 : m->unknown_bytes[line_index(slot)];
+}
+
+/* Moves an access that lies within one line to or from m->moved, at bit `place` of that. */
+PGS_OUTLINE int move_part(struct pgs_machine *m, __u64 address, __u32 cut, __u32 place,
+			  int is_store)
 {
 	if (!m)
 		return PGS_END_UNREADABLE;
-	__u64 slot = slot_of(address), tag = tag_of(m, address);
-	struct pgs_line_state *state = &m->states[slot];
-	__u8 marks = (state->tag & LINE_MASK) == m->stamp ? m->marks[slot] : 0;
-	if (marks & MARK_WRITTEN && spill(m, slot))
-		return PGS_END_STORES_FULL;
-	m->marks[slot] = marks ? MARK_CROWDED : 0;
-	state->tag = tag;
-	if (marks) {
-		__u32 place = (__u32)find_spilled(m, tag);
-		if (place < m->spilled_count) {
-			place = (__u32)bounded(place, PGS_SPILLED_LINES - 1);
-			state->unknown = m->spilled[place].state.unknown;
-			m->lines[slot] = m->spilled[place].data;
-			return PGS_END_NONE;
-		}
-	}
-	struct pgs_range_list devices = m->process.devices;
-	if (devices.count && find_range(m, devices.first, devices.count, address))
-		return PGS_END_DEVICE;
-	state->unknown = 0;
-	return host_read(m, &m->lines[slot], address & ~LINE_MASK) ? PGS_END_UNREADABLE :
-								     PGS_END_NONE;
-}
-
-/* Has both ends of an access at hand, and gives in *low_cut the part within the first line. */
-PGS_INLINE int fetch_both_ends(struct pgs_machine *m, __u64 address, __u32 cut, __u32 *low_cut)
-{
-	__u64 last = address + 7 - cut / 8;
-	int end = PGS_END_NONE;
-	if (m->states[slot_of(address)].tag != tag_of(m, address))
-		end = fetch_line(m, address);
-	*low_cut = cut;
-	if (end || !((address ^ last) & ~LINE_MASK))
-		return end;
-	*low_cut = (__u32)(address & 7) * 8;
-	return m->states[slot_of(last)].tag == tag_of(m, last) ? PGS_END_NONE : fetch_line(m, last);
-}
-
-/* Leaves its result in m->loaded and m->loaded_unknown. */
-PGS_OUTLINE int load_slowly(struct pgs_machine *m, __u64 address, __u32 cut)
-{
-	if (!m)
-		return PGS_END_UNREADABLE;
-	address &= ~m->tag_bits;
-	__u32 low_cut;
-	int end = fetch_both_ends(m, address, cut, &low_cut);
+	int end = fetch_line(m, address);
 	if (end)
 		return end;
-	__u64 unknown, high_unknown = 0;
-	__u64 value = read_at_hand(m, slot_of(address), address, low_cut, &unknown);
-	if (low_cut != cut) {
-		__u64 next = (address | LINE_MASK) + 1;
-		__u64 high =
-			read_at_hand(m, slot_of(next), next, cut + 64 - low_cut, &high_unknown);
-		value = cut_to(value, low_cut) | high << (64 - low_cut);
+	__u64 *slot = &m->slots[home_slot(address)];
+	__u64 bytes = 0xffULL >> cut / 8 << (address & LINE_MASK),
+	      unknown = unknown_bytes(m, *slot);
+	aliased_word *word = word_at(m, *slot, address);
+	if (!is_store) {
+		m->moved |= cut_to(*word, cut) << place;
+		m->moved_unknown |= is_nonzero(unknown & bytes);
+		return PGS_END_NONE;
 	}
-	m->loaded = value;
-	m->loaded_unknown = (__u32)(unknown | high_unknown);
+	merge_into(word, m->moved >> place, cut);
+	unknown = m->moved_unknown ? unknown | bytes : unknown & ~bytes;
+	if (unknown)
+		m->unknown_bytes[line_index(*slot)] = unknown;
+	*slot = (*slot & ~0xffULL) | (unknown ? 0 : PGS_LINE_BYTES);
 	return PGS_END_NONE;
 }
 
-PGS_OUTLINE int store_slowly(struct pgs_machine *m, __u64 address, __u32 cut, __u64 value,
-			     __u64 unknown)
+/* Any access. A load leaves its value in m->moved and m->moved_unknown, where a store finds it. */
+PGS_INLINE int move_slowly(struct pgs_machine *m, __u64 address, __u32 cut, int is_store)
 {
-	if (!m)
-		return PGS_END_UNREADABLE;
 	address &= ~m->tag_bits;
-	__u32 low_cut;
-	int end = fetch_both_ends(m, address, cut, &low_cut);
-	if (end)
-		return end;
-	write_at_hand(m, slot_of(address), address, low_cut, value, unknown);
-	if (low_cut != cut) {
-		__u64 next = (address | LINE_MASK) + 1;
-		write_at_hand(m, slot_of(next), next, cut + 64 - low_cut, value >> (64 - low_cut),
-			      unknown);
-	}
-	return PGS_END_NONE;
+	if (!is_store)
+		m->moved = m->moved_unknown = 0;
+	if ((address & LINE_MASK) + 7 - cut / 8 <= LINE_MASK)
+		return move_part(m, address, cut, 0, is_store);
+	__u32 low_bits = 64 - (__u32)(address & 7) * 8;
+	int end = move_part(m, address, 64 - low_bits, 0, is_store);
+	return end ? end : move_part(m, address + low_bits / 8, cut + low_bits, low_bits, is_store);
+}
+
+/* Reads a word that the thread itself may never read, so failing ends nothing. 0 if it fails. */
+PGS_OUTLINE int peek(struct pgs_machine *m, __u64 address)
+{
+	if (!m || address & 7 || address >> PGS_USER_ADDRESS_BITS || address < PGS_LEAST_ADDRESS)
+		return 0;
+	__u32 stall_ns = m->trace.stall_ns;
+	int end = move_slowly(m, address, 0, 0);
+	m->trace.stall_ns = stall_ns;
+	return !end && !m->moved_unknown;
 }

@@ -3,7 +3,7 @@
 
 #include "bpf/uop.h"
 
-/* A pc numbers a micro-op. Branch targets stay within a page; only PGS_OP_GOTO leaves it. */
+/* A pc numbers a micro-op. The targets of conditional branches stay within a page. */
 #define PGS_PAGE_BITS 16
 #define PGS_PAGE_UOPS (1U << PGS_PAGE_BITS)
 

@@ -48,14 +48,19 @@ enum pgs_op {
 	PGS_OP_ADD, /* also every move, constant and address */
 	/*
 	 * dst = the 64 - cut bits at x + y, sign-extended, then cut to 64 - result_cut bits.
-	 * Both memory operations then set register `writeback`, which is a or the sink, to x +
-	 * step.
+	 * Both memory operations then add `step` to register a.
 	 */
 	PGS_OP_LOAD,
 	PGS_OP_STORE, /* of register dst */
 
+	/*
+	 * The code table fuses a comparison with the branch after it, which stays for traces that
+	 * start there. Bits 0, 1 and 2 of `outcomes` say whether to go to `target` when x is equal
+	 * to, more than and less than y. All flags become unknown.
+	 */
+	PGS_OP_COMPARE,
 	PGS_OP_BRANCH, /* to `target` if the condition holds */
-	PGS_OP_JUMP, /* a branch whose `truth` is all ones: a direct jump, or the end of a call */
+	PGS_OP_JUMP, /* to `target`, on any page: a direct jump, or the end of a call */
 
 	/* These three also update the flags. AND gives C and V as 0. */
 	PGS_OP_SUB_FLAGS,
@@ -70,9 +75,9 @@ enum pgs_op {
 	PGS_OP_SHR,
 	PGS_OP_SAR, /* sign-extends x from its width, shifts, and cuts to 64 - result_cut bits */
 	PGS_OP_MUL,
-	PGS_OP_SELECT, /* register a if the condition holds, else register b */
 	PGS_OP_INSERT, /* x, with its 64 - cut bits from bit `scale` up replaced by those of y */
 	PGS_OP_CONST, /* aux << 32 | (unsigned)imm */
+	PGS_OP_SELECT, /* register a if the condition holds, else register b */
 	PGS_OP_SET_FLAGS, /* updates the flags from the bits of x + y */
 
 	/*
@@ -188,9 +193,13 @@ struct pgs_uop {
 		__u8 result_cut;
 		__u8 needs; /* the flags that a condition reads */
 		__u8 typed;
+		__u8 outcomes;
 		__u8 c; /* a third operand register of some rare operations */
 	};
-	__u8 writeback;
+	union {
+		__u8 is_signed;
+		__u8 length;
+	};
 	union {
 		__s32 imm;
 		__u32 truth; /* a condition: bit n tells whether it holds when the flags are n */

@@ -3,6 +3,7 @@
 
 #include "analysis/native_facts.h"
 #include "binary/lift/lift.h"
+#include "bpf/arithmetic.h"
 
 /* The registers below PGS_REG_EXTRA have a bit each. */
 #define BIT(reg) ((reg) < PGS_REG_EXTRA ? 1ULL << (reg) % PGS_REG_EXTRA : 0)
@@ -39,66 +40,36 @@ static uint64_t value_of(const struct state *s, unsigned reg)
 	return s->values[reg % PGS_REG_EXTRA];
 }
 
-/* The operands stand at the top of the word, so that one formula serves every width. */
 static uint64_t compute_flags(struct state *s, const struct pgs_uop *uop, uint64_t x, uint64_t y,
 			      bool known)
 {
-	uint64_t result = x & y;
-	int64_t ignored;
-	bool carry = false, overflow = false;
-	if (uop->op == PGS_OP_SUB_FLAGS) {
-		carry = __builtin_sub_overflow(x, y, &result);
-		overflow = __builtin_sub_overflow((int64_t)x, (int64_t)y, &ignored);
-	} else if (uop->op == PGS_OP_ADD_FLAGS) {
-		carry = __builtin_add_overflow(x, y, &result);
-		overflow = __builtin_add_overflow((int64_t)x, (int64_t)y, &ignored);
-	}
-	unsigned flags = carry * PGS_FLAG_C | overflow * PGS_FLAG_V | !result * PGS_FLAG_Z |
-			 (unsigned)(result >> 63) * PGS_FLAG_N;
-	unsigned written = uop->flags.written;
+	unsigned flags, written = uop->flags.written;
+	uint64_t result = result_with_flags(uop, uop->op, x, y, &flags);
 	s->flags = (uint8_t)((s->flags & ~written) | ((flags ^ uop->flags.inverted) & written));
 	s->known_flags &= (uint8_t)~(written | uop->flags.undefined);
-	s->known_flags |= (uint8_t)(known ? written & ~PGS_FLAG_P : 0);
+	s->known_flags |= (uint8_t)(known ? written : 0);
 	return result;
 }
 
 static void run_uop(struct state *s, const struct pgs_uop *uop)
 {
-	uint64_t x = value_of(s, uop->a), mask = ~0ULL >> uop->cut % 64;
+	uint64_t x = value_of(s, uop->a);
 	uint64_t y = (value_of(s, uop->b) << uop->scale % 64) + (uint64_t)(int64_t)uop->imm;
 	bool known = s->known & BIT(uop->a) && s->known & BIT(uop->b);
 	switch (uop->op) {
 	case PGS_OP_ADD:
-		x += y;
+	case PGS_OP_SUB ... PGS_OP_CONST:
+		x = plain_result(uop, uop->op, x, y);
 		break;
-	case PGS_OP_SUB:
-		x -= y;
-		break;
-	case PGS_OP_AND:
-		x &= y;
-		break;
-	case PGS_OP_OR:
-		x |= y;
-		break;
-	case PGS_OP_XOR:
-		x ^= y;
-		break;
-	case PGS_OP_SHL:
-		x <<= y % 64;
-		break;
-	case PGS_OP_SHR:
-		x = (x & mask) >> y % 64;
-		break;
-	case PGS_OP_SUB_FLAGS:
-	case PGS_OP_AND_FLAGS:
-	case PGS_OP_ADD_FLAGS:
-		x = compute_flags(s, uop, x << uop->cut, y << uop->cut, known) >> uop->cut;
+	case PGS_OP_SUB_FLAGS ... PGS_OP_ADD_FLAGS:
+		x = compute_flags(s, uop, x, y, known);
 		break;
 	case PGS_OP_STORE:
-		set(s, uop->writeback, 0, false);
-		return;
 	case PGS_OP_LOAD:
-		set(s, uop->writeback, 0, false);
+		if (uop->step)
+			set(s, uop->a, 0, false);
+		if (uop->op == PGS_OP_STORE)
+			return;
 		known = false;
 		break;
 	case PGS_OP_BRANCH:
@@ -113,7 +84,7 @@ static void run_uop(struct state *s, const struct pgs_uop *uop)
 		s->known_flags = 0;
 		known = false;
 	}
-	set(s, uop->dst, x & mask, known);
+	set(s, uop->dst, x, known);
 }
 
 static enum outcome run_insn(const struct pgs_native *native,

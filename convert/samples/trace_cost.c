@@ -46,13 +46,13 @@ static uint64_t count_surprises(struct pgs_predictor *predictor, const struct pg
  * length would credit the whole period to the code just before the ending.
  *
  * One that ran to its end counts by its real length. That is rounded up to whole chunks, and is
- * less than the budget where the events or the chunks ran out first.
+ * less than the budget where the events, the lines or the chunks ran out first.
  */
 uint64_t pgs_trace_weight(struct pgs_predictor *predictor, const struct pgs_trace *trace,
 			  struct pgs_trace_share share)
 {
-	uint64_t length =
-		trace->end == PGS_END_BUDGET && trace->steps ? trace->steps : share.budget;
+	bool ran_out = trace->end == PGS_END_BUDGET || trace->end == PGS_END_STORES_FULL;
+	uint64_t length = ran_out && trace->steps ? trace->steps : share.budget;
 	if (share.instructions)
 		return PGS_MAX(share.instructions / length, 1);
 	uint64_t uops = (uint64_t)trace->steps + STEADYING_UOPS;

@@ -158,8 +158,13 @@ static bool add_sum(struct pgs_profile *profile, const char *name, uint64_t valu
 struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_locator *locator,
 				 struct pgs_profile *profile)
 {
-	pgs_table_each(const struct segment, segment, &traces->segments)
+	uint64_t instructions = 0;
+	pgs_table_each(const struct segment, segment, &traces->segments) {
 		TRY(flush_segment(segment, locator));
+		uint32_t reached =
+			pgs_code_table_count(locator->table, segment->first_pc, segment->last_pc);
+		instructions += segment->count * (reached - (reached && !segment->target_pc));
+	}
 	pgs_table_each(const struct pgs_note, note, &traces->notes)
 		TRY(locator->note(locator->owner, note));
 	for (enum pgs_end end = 0; end < PGS_END_NR; end++) {
@@ -168,6 +173,7 @@ struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_loc
 		TRY_ALLOC(add_sum(profile, name, traces->totals.endings[end]));
 	}
 	TRY_ALLOC(add_sum(profile, "micro-ops", traces->totals.steps) &&
+		  add_sum(profile, "instructions", instructions) &&
 		  add_sum(profile, "branches", traces->totals.branches));
 	pgs_table_fini(&traces->segments);
 	pgs_table_fini(&traces->notes);

@@ -29,6 +29,7 @@ struct pgs_locator {
 	/* Nowhere known, unless the place is shown to be a type handle. */
 	struct pgs_err *(*type)(void *owner, struct pgs_code_place place, struct pgs_place *out);
 	void *owner;
+	const struct pgs_code_table *table;
 };
 
 struct pgs_traces *pgs_traces_new(void);

@@ -6,19 +6,14 @@ from .exact import callgrind_file
 from .recording import recording, shown
 from .turns import side_by_side
 
-TRANSFER = re.compile(rb"^(jcnd|jump|calls)=(\d+)", re.MULTILINE)
-
 
 def measure(program, compiler, settings):
     binary = compiler.plain(program)
     exact = callgrind_file(program, binary).read_bytes()
     instructions = int(re.search(rb"^summary: (\d+)", exact, re.MULTILINE)[1])
-    # Traces count returns too, and callgrind does not list them.
-    taken = sum(int(count) * (2 if kind == b"calls" else 1)
-                for kind, count in TRANSFER.findall(exact))
     figures = {figure["name"]: figure["value"]
                for figure in shown(recording(program, binary, settings), binary)["provenance"]}
-    interpreted_ns = figures["interrupt-nanoseconds"] / (figures["branches"] * instructions / taken)
+    interpreted_ns = figures["interrupt-nanoseconds"] / figures["instructions"]
     seconds = side_by_side({"once": program.command(binary, "train")})["once"].user_seconds
     limits = sorted((int(name.partition(".")[2]), count) for name, count in figures.items()
                     if name.startswith("interrupt-us."))

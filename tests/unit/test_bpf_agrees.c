@@ -79,9 +79,9 @@ static uint64_t compute(uint64_t seed)
 /* Writes to more lines than the interpreter holds. */
 static uint64_t scatter(uint64_t seed)
 {
-	static volatile uint8_t cells[1 << 16];
+	static volatile uint8_t cells[1 << 18];
 	uint64_t sum = 0;
-	for (int i = 0; i < 400; i++) {
+	for (int i = 0; i < 2000; i++) {
 		if (cells[next_random(&seed) % sizeof(cells)]++ & 1)
 			cells[sum++] = 0;
 	}

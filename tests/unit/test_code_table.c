@@ -1,6 +1,7 @@
 #include "unit/unit.h"
 
 #include "binary/lift/code_table.h"
+#include "bpf/arithmetic.h"
 
 #define PAGES 2
 #define NOP 0x90
@@ -35,7 +36,7 @@ static struct pgs_code_span span_of(const uint8_t *bytes, size_t size)
 
 static const struct pgs_uop *uop_at(uint32_t pc)
 {
-	return &pages[pc >> PGS_PAGE_BITS].uops[pc % PGS_PAGE_UOPS];
+	return pgs_code_table_uop(&table, pc);
 }
 
 TEST(a_miss_lifts_what_it_can_reach_in_its_own_object)
@@ -95,11 +96,11 @@ TEST(whatever_the_bytes_branches_stay_in_their_page_and_published_code_stays_put
 	assert_memory_equal(early.uops, pages[0].uops, early_count * sizeof(*early.uops));
 	for (uint32_t pc = 1; pc < table.used; pc++) {
 		const struct pgs_uop *uop = uop_at(pc);
-		if (!table.places[pc].object ||
-		    (uop->op != PGS_OP_BRANCH && uop->op != PGS_OP_JUMP))
+		if (!table.places[pc].object || uop->op < PGS_OP_COMPARE || uop->op > PGS_OP_JUMP)
 			continue;
 		branches++;
-		assert_int_equal(uop->target >> PGS_PAGE_BITS, pc >> PGS_PAGE_BITS);
+		if (uop->op != PGS_OP_JUMP)
+			assert_int_equal(uop->target >> PGS_PAGE_BITS, pc >> PGS_PAGE_BITS);
 		assert_in_range(uop->target, 1, table.used - 1);
 	}
 	assert_true(branches > 1000);
@@ -109,6 +110,56 @@ TEST(whatever_the_bytes_branches_stay_in_their_page_and_published_code_stays_put
 	}
 }
 
+/* Lifts `cmp %rsi, %rdi; jcc +0` and what follows. */
+static const struct pgs_uop *lift_comparison(unsigned condition, uint8_t next_opcode)
+{
+	const uint8_t bytes[] = { 0x48, 0x39,	     0xf7, (uint8_t)(0x70 + condition),
+				  0,	next_opcode, 0,	   RET };
+	struct pgs_code_span code = span_of(bytes, sizeof(bytes));
+	pgs_code_table_clear(&table);
+	require(pgs_code_table_lift(&table, &code, 0, 100));
+	return uop_at(pgs_code_table_find(&table, 1, 0));
+}
+
+TEST(a_fused_comparison_decides_as_the_flags_would)
+{
+	static const uint64_t values[] = { 0,	      1, 2, INT64_MAX, 1ULL << 63, UINT64_MAX - 1,
+					   UINT64_MAX };
+	unsigned fused = 0;
+	for (unsigned condition = 0; condition < 16; condition++) {
+		const struct pgs_uop *compare = lift_comparison(condition, RET);
+		fused += compare->op == PGS_OP_COMPARE;
+		for (size_t i = 0;
+		     compare->op == PGS_OP_COMPARE && i < ARRAY_SIZE(values) * ARRAY_SIZE(values);
+		     i++) {
+			uint64_t x = values[i / ARRAY_SIZE(values)],
+				 y = values[i % ARRAY_SIZE(values)];
+			uint32_t flags;
+			result_with_flags(compare, PGS_OP_SUB_FLAGS, x, y, &flags);
+			assert_int_equal(comparison_holds(compare, x, y),
+					 compare[1].truth >> flags & 1);
+		}
+	}
+	assert_int_equal(fused, 10); /* all but overflow, sign and parity */
+}
+
+TEST(a_comparison_whose_flags_are_read_again_is_not_fused)
+{
+	enum { BELOW = 2, JUMP_IF_EQUAL = 0x74 };
+	assert_int_equal(lift_comparison(BELOW, JUMP_IF_EQUAL)->op, PGS_OP_SUB_FLAGS);
+}
+
+TEST(a_run_counts_its_instructions_across_batches)
+{
+	memset(large, NOP, sizeof(large));
+	struct pgs_code_span code = span_of(large, 100);
+	require(pgs_code_table_lift(&table, &code, 50, 10));
+	require(pgs_code_table_lift(&table, &code, 0, 50));
+	assert_int_equal(pgs_code_table_count(&table, pgs_code_table_find(&table, 1, 3),
+					      pgs_code_table_find(&table, 1, 55)),
+			 53);
+}
+
 #define WITH_TABLE(test) cmocka_unit_test_setup_teardown(test, begin, end)
 
 int main(void)
@@ -116,6 +167,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_TABLE(a_miss_lifts_what_it_can_reach_in_its_own_object),
 		WITH_TABLE(an_instruction_that_a_window_may_have_cut_is_left_for_later),
+		WITH_TABLE(a_fused_comparison_decides_as_the_flags_would),
+		WITH_TABLE(a_comparison_whose_flags_are_read_again_is_not_fused),
+		WITH_TABLE(a_run_counts_its_instructions_across_batches),
 		WITH_TABLE(a_full_table_says_so_and_works_again_once_cleared),
 		WITH_TABLE(
 			whatever_the_bytes_branches_stay_in_their_page_and_published_code_stays_put),

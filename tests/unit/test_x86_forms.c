@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "binary/lift/x86_64/registers.h"
 #include "bpf/x86_64.h"
+#include "unit/overlay.h"
 #include "unit/x86_state.h"
 
 #include <signal.h>
@@ -212,7 +213,7 @@ static bool check_registers(void)
 
 static bool check_memory(void)
 {
-	bool known = interpreter_overlay(rig.lookahead, rig.data, rig.expected, PAGE);
+	bool known = interpreter_overlay(&rig.lookahead->machine, rig.data, rig.expected, PAGE);
 	if (memcmp(rig.expected, rig.data, PAGE) != 0) {
 		for (unsigned i = 0; i < PAGE; i++)
 			expect("byte", i, rig.expected[i], rig.data[i]);

@@ -2,6 +2,7 @@
 #include "unit/unit.h"
 
 #ifdef __x86_64__
+#include "unit/overlay.h"
 #include "unit/tracee.h"
 
 #include <dlfcn.h>
@@ -218,7 +219,7 @@ static bool check_call(struct predictor *predictor, const struct routine *routin
 		assert_int_equal(PGS_CMP((int)m->regs[0], 0), PGS_CMP((int)result, 0));
 	else
 		assert_int_equal(m->regs[0], result);
-	bool known = interpreter_overlay(predictor->lookahead, memory, expected, STRING_BYTES);
+	bool known = interpreter_overlay(m, memory, expected, STRING_BYTES);
 	assert_memory_equal(expected, memory, STRING_BYTES);
 	return known;
 }

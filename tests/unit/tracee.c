@@ -111,28 +111,6 @@ void interpreter_free(struct pgs_lookahead *lookahead, struct pgs_code_table *ta
 	free(lookahead);
 }
 
-bool interpreter_overlay(const struct pgs_lookahead *lookahead, const uint8_t *memory,
-			 uint8_t *copy, size_t size)
-{
-	const struct pgs_machine *m = &lookahead->machine;
-	bool known = true;
-	/* A line that is in both places is newer in its slot. */
-	for (unsigned n = 0; n < m->spilled_count + PGS_LINES; n++) {
-		bool is_spilled = n < m->spilled_count;
-		unsigned slot = n - m->spilled_count;
-		struct pgs_line_state line = is_spilled ? m->spilled[n].state : m->states[slot];
-		const uint8_t *bytes =
-			(const uint8_t *)(is_spilled ? &m->spilled[n].data : &m->lines[slot]);
-		uint64_t at = (line.tag ^ m->stamp) - (uint64_t)memory;
-		if (at % PGS_LINE_BYTES || at >= size)
-			continue;
-		for (unsigned i = 0; i < PGS_LINE_BYTES; i++)
-			copy[at + i] = line.unknown >> i & 1 ? memory[at + i] : bytes[i];
-		known &= !line.unknown;
-	}
-	return known;
-}
-
 static bool read_line(void *tracee, uint64_t address, void *line)
 {
 	return tracee_read(tracee, address, line, PGS_LINE_BYTES);

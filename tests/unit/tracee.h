@@ -28,12 +28,6 @@ bool tracee_read(const struct tracee *tracee, uint64_t address, void *data, size
 /* The native interpreter, with an empty code table of its own. */
 struct pgs_lookahead *interpreter_new(uint32_t pages, struct pgs_code_table *table);
 void interpreter_free(struct pgs_lookahead *lookahead, struct pgs_code_table *table);
-/*
- * Lays the lines that the last trace holds of `memory` over `copy`. A byte that it does not know is
- * taken from `memory`; false if there was one.
- */
-bool interpreter_overlay(const struct pgs_lookahead *lookahead, const uint8_t *memory,
-			 uint8_t *copy, size_t size);
 
 /* Runs the interpreter from where a tracee stands, and lifts its code on demand. */
 struct predictor {

@@ -335,10 +335,10 @@ static struct pgs_err *locate_type(void *owner, struct pgs_code_place place, str
 static struct pgs_err *flush_traces(struct code_store *store)
 {
 	TRY(generated_read_names(&store->generated));
-	return pgs_traces_flush(
-		store->traces,
-		&(struct pgs_locator){ locate_code, locate_run, count_note, locate_type, store },
-		store->collector->profile);
+	return pgs_traces_flush(store->traces,
+				&(struct pgs_locator){ locate_code, locate_run, count_note,
+						       locate_type, store, &store->table },
+				store->collector->profile);
 }
 
 struct pgs_err *code_store_flush(struct code_store *store)

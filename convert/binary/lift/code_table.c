@@ -1,5 +1,6 @@
 #include "binary/lift/code_table.h"
 
+#include "binary/lift/fuse.h"
 #include "binary/lift/simplify.h"
 
 /* A batch is lifted, linked and published as one, and lies within one page. */
@@ -207,7 +208,7 @@ static uint32_t pc_of(const struct pgs_code_table *table, uint32_t offset)
 	return start ? start->pc : pgs_code_table_find(table, table->batch->code->object, offset);
 }
 
-/* Turns offsets into pcs. A target that is not lifted yet, or on another page, gets a stub. */
+/* Turns offsets into pcs. A target that is not lifted yet, or out of reach, gets a stub. */
 static void link_batch(struct pgs_code_table *table)
 {
 	struct pgs_batch *batch = table->batch;
@@ -224,7 +225,8 @@ static void link_batch(struct pgs_code_table *table)
 		} else if (uop->op == PGS_OP_BRANCH || uop->op == PGS_OP_JUMP) {
 			uint32_t offset = uop->target;
 			uop->target = pc_of(table, offset);
-			if (uop->target && !((uop->target ^ batch->first_pc) >> PGS_PAGE_BITS))
+			if (uop->target && (uop->op == PGS_OP_JUMP ||
+					    !((uop->target ^ batch->first_pc) >> PGS_PAGE_BITS)))
 				continue;
 			uop->target = batch->first_pc + batch->count;
 			batch->steps[batch->count++] =
@@ -245,6 +247,7 @@ static bool publish_batch(struct pgs_code_table *table)
 		table->places[table->used] =
 			(struct pgs_code_place){ batch->code->object, batch->steps[i].offset };
 	}
+	pgs_fuse_comparisons(table, batch->first_pc);
 	table->instructions += batch->starts.n;
 	pgs_table_each(const struct start, start, &batch->starts) {
 		uint64_t key = pgs_index_key(batch->code->object, start->offset);
@@ -284,9 +287,24 @@ bool pgs_code_table_lift(struct pgs_code_table *table, const struct pgs_code_spa
 	return publish_batch(table);
 }
 
+/* Leads jumps past their stubs. A running trace may see either target, and both are right. */
+static void link_forward_jumps(struct pgs_code_table *table, uint32_t first_pc)
+{
+	for (uint32_t pc = first_pc; pc < table->used; pc++) {
+		struct pgs_uop *jump = pgs_code_table_uop(table, pc);
+		if (jump->op != PGS_OP_JUMP ||
+		    pgs_code_table_uop(table, jump->target)->op != PGS_OP_LOOKUP)
+			continue;
+		struct pgs_code_place place = table->places[jump->target];
+		uint32_t target = pgs_code_table_find(table, place.object, place.offset);
+		if (target)
+			__atomic_store_n(&jump->target, target, __ATOMIC_RELEASE);
+	}
+}
+
 bool pgs_code_table_lift_all(struct pgs_code_table *table, const struct pgs_code_span *code)
 {
-	uint32_t offset = code->first_offset;
+	uint32_t offset = code->first_offset, first_pc = table->used;
 	while (offset - code->first_offset < code->size) {
 		if (!begin_batch(table, code))
 			return false;
@@ -298,5 +316,23 @@ bool pgs_code_table_lift_all(struct pgs_code_table *table, const struct pgs_code
 		if (!publish_batch(table))
 			return false;
 	}
+	link_forward_jumps(table, first_pc);
 	return true;
+}
+
+uint32_t pgs_code_table_count(const struct pgs_code_table *table, uint32_t pc, uint32_t last_pc)
+{
+	uint32_t count = 0, offset = UINT32_MAX;
+	for (uint32_t left = PGS_PAGE_UOPS; pc && left; left--) {
+		const struct pgs_uop *uop = pgs_code_table_uop(table, pc);
+		struct pgs_code_place place = table->places[pc];
+		bool links = uop->op == PGS_OP_GOTO || uop->op == PGS_OP_LOOKUP;
+		count += !links && place.offset != offset;
+		offset = links ? offset : place.offset;
+		if (pc == last_pc || uop->op == PGS_OP_JUMP || uop->op == PGS_OP_INDIRECT ||
+		    uop->op == PGS_OP_END)
+			break;
+		pc = links ? pgs_code_table_find(table, place.object, place.offset) : pc + 1;
+	}
+	return count;
 }

@@ -1,6 +1,6 @@
 /*
  * The micro-ops of all lifted code, and their index. The memory is the caller's, and may be shared
- * with a running BPF program: what is published never changes until the table is cleared.
+ * with a running BPF program: what is published keeps its meaning until the table is cleared.
  */
 #pragma once
 
@@ -60,8 +60,10 @@ bool pgs_code_table_lift_all(struct pgs_code_table *table, const struct pgs_code
 /* The pc of an instruction's first micro-op, or 0 if it is not lifted. */
 uint32_t pgs_code_table_find(const struct pgs_code_table *table, uint32_t object, uint32_t offset);
 
-static inline const struct pgs_uop *pgs_code_table_uop(const struct pgs_code_table *table,
-						       uint32_t pc)
+/* The instructions of a straight run, with those at both of its ends. */
+uint32_t pgs_code_table_count(const struct pgs_code_table *table, uint32_t pc, uint32_t last_pc);
+
+static inline struct pgs_uop *pgs_code_table_uop(const struct pgs_code_table *table, uint32_t pc)
 {
 	return &table->pages[pc >> PGS_PAGE_BITS].uops[pc % PGS_PAGE_UOPS];
 }

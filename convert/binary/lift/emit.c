@@ -29,7 +29,6 @@ struct pgs_uop *pgs_emit(struct pgs_emitter *e, enum pgs_op op, unsigned bits, u
 				 .b = y.reg,
 				 .cut = (uint8_t)(64 - bits),
 				 .scale = y.scale,
-				 .writeback = PGS_REG_SINK,
 				 .imm = y.imm };
 	if (op >= PGS_OP_FIRST_RARE)
 		uop->c = PGS_REG_ZERO;
@@ -104,12 +103,6 @@ struct pgs_uop *pgs_emit_store(struct pgs_emitter *e, unsigned bits, unsigned sr
 			       struct pgs_address to)
 {
 	return pgs_emit(e, PGS_OP_STORE, bits, src, to.base, to.rest);
-}
-
-void pgs_step_base(struct pgs_uop *access, int32_t step)
-{
-	access->writeback = access->a;
-	access->step = step;
 }
 
 struct pgs_condition pgs_condition(uint32_t truth)

@@ -89,8 +89,12 @@ struct pgs_uop *pgs_emit_load(struct pgs_emitter *e, unsigned bits, unsigned dst
 			      struct pgs_address from);
 struct pgs_uop *pgs_emit_store(struct pgs_emitter *e, unsigned bits, unsigned src,
 			       struct pgs_address to);
+
 /* Makes a load or store move its base register afterwards. */
-void pgs_step_base(struct pgs_uop *access, int32_t step);
+static inline void pgs_step_base(struct pgs_uop *access, int32_t step)
+{
+	access->step = step;
+}
 
 struct pgs_condition pgs_condition(uint32_t truth);
 void pgs_emit_select(struct pgs_emitter *e, struct pgs_condition condition, unsigned bits,

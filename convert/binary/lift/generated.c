@@ -41,7 +41,7 @@ void pgs_add_guards(struct pgs_lifted *lifted, uint32_t offset, const uint8_t *b
 					 .c = (uint8_t)(offset >> 24),
 					 .cut = (uint8_t)(64 - 8 * part),
 					 .scale = (uint8_t)(8 * i),
-					 .writeback = (uint8_t)size,
+					 .length = (uint8_t)size,
 					 .truth = (uint32_t)expected,
 					 .aux = (uint32_t)(expected >> 32) });
 	}
@@ -49,9 +49,9 @@ void pgs_add_guards(struct pgs_lifted *lifted, uint32_t offset, const uint8_t *b
 
 size_t pgs_guarded_bytes(const struct pgs_uop *guard, uint8_t bytes[PGS_MAX_GUARDED_BYTES])
 {
-	for (size_t at = 0; at < guard->writeback; at += 8)
+	for (size_t at = 0; at < guard->length; at += 8)
 		memcpy(bytes + at, &(uint64_t){ pgs_guard_bytes(&guard[at / 8]) }, 8);
-	return guard->writeback;
+	return guard->length;
 }
 
 void pgs_reach_far(struct pgs_lifted *lifted, uint32_t next, uint32_t first, size_t size)

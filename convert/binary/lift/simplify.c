@@ -31,7 +31,7 @@ static bool is_arithmetic(unsigned op)
 	return op >= PGS_OP_SUB_FLAGS && op <= PGS_OP_ADD_FLAGS;
 }
 
-static unsigned changed_flags(const struct pgs_uop *uop)
+unsigned pgs_changed_flags(const struct pgs_uop *uop)
 {
 	bool has_flags = is_arithmetic(uop->op) || uop->op == PGS_OP_SET_FLAGS ||
 			 (uop->op >= PGS_OP_FIRST_RARE && uop->op <= PGS_OP_LAST_SCALAR);
@@ -55,7 +55,7 @@ static enum pgs_op without_flags(enum pgs_op op)
 static void note_writes(struct live *live, const struct pgs_uop *uop)
 {
 	if (uop->op != PGS_OP_FLAGS_IF)
-		live->flags &= ~changed_flags(uop);
+		live->flags &= ~pgs_changed_flags(uop);
 	if (uop->op == PGS_OP_CLEAR) {
 		for (unsigned i = 0; i < uop->count; i++)
 			memset(&live->regs[uop->dst + i * uop->stride], false, 2);
@@ -91,7 +91,7 @@ static bool is_needed(struct live *live, struct pgs_uop *uop)
 		live->regs[uop->a] = true;
 		return true;
 	}
-	if (!(live->flags & changed_flags(uop))) {
+	if (!(live->flags & pgs_changed_flags(uop))) {
 		if (is_arithmetic(uop->op))
 			uop->op = without_flags(uop->op);
 		if (!live->regs[uop->dst] && !must_run(uop->op))

@@ -15,3 +15,6 @@ struct pgs_step {
  * still start at every instruction.
  */
 uint32_t pgs_simplify(struct pgs_step *steps, uint32_t count);
+
+/* The flags that a micro-op writes or makes unknown. */
+unsigned pgs_changed_flags(const struct pgs_uop *uop);

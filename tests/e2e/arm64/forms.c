@@ -8,6 +8,7 @@
 #ifdef __aarch64__
 #include "base/text.h"
 #include "binary/lift/arm64/lifter.h"
+#include "unit/overlay.h"
 
 #include <sys/mman.h>
 
@@ -133,17 +134,8 @@ static const char *find_difference(bool *known)
 	}
 	uint64_t expected[ARRAY_SIZE(memory)];
 	memcpy(expected, pristine, sizeof(expected));
-	for (unsigned slot = 0; slot < PGS_LINES; slot++) {
-		uint64_t at = (m->states[slot].tag ^ m->stamp) - (uintptr_t)memory;
-		if (at % PGS_LINE_BYTES || at >= MEMORY_BYTES)
-			continue;
-		*known &= !m->states[slot].unknown;
-		for (unsigned i = 0; i < PGS_LINE_BYTES; i++)
-			((uint8_t *)expected)[at + i] =
-				m->states[slot].unknown >> i & 1 ?
-					((uint8_t *)memory)[at + i] :
-					((const uint8_t *)&m->lines[slot])[i];
-	}
+	*known &=
+		interpreter_overlay(m, (const uint8_t *)memory, (uint8_t *)expected, MEMORY_BYTES);
 	return memcmp(expected, memory, sizeof(memory)) ? "wrong-memory" : NULL;
 }
 

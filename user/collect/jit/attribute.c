@@ -168,7 +168,7 @@ struct pgs_err *generated_locate_run(struct generated *self, uint32_t first_pc, 
 			*out = (struct pgs_place){ 0 };
 			break;
 		}
-		offset += guard->writeback;
+		offset += guard->length;
 	}
 	return NULL;
 }

@@ -123,7 +123,7 @@ uint64_t registers_start(pid_t tid, const struct user_regs_struct *regs, struct 
 			known ? vectors.fpcr : UINT32_MAX);
 	if (known) {
 		memcpy(&m->regs[PGS_ARM64_REG_VECTORS], vectors.vregs, sizeof(vectors.vregs));
-		memset(&m->unknown[PGS_ARM64_REG_VECTORS], 0, 2 * ARRAY_SIZE(vectors.vregs));
+		memset(&m->unknown[PGS_ARM64_REG_VECTORS], 0, sizeof(vectors.vregs));
 	}
 	return regs->pc;
 }
