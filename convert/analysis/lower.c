@@ -66,6 +66,10 @@ static struct pgs_err *locate(struct lowering *lowering, uint64_t vaddr, struct 
 		place->frame = frames[0];
 	for (size_t i = 0; i < n && *frames[i].function && frames[i].declaration_line; i++) {
 		struct instance *known = &lowering->stack[i];
+		/* Merged calls have line 0, where no compiler looks, so the callee's record serves.
+		 */
+		if (i && !frames[i - 1].line && !lowering->by_maximum)
+			*place = (struct place){ 0 };
 		struct pgs_function_key key = { .module = lowering->to,
 						.caller = place->function,
 						.call_offset = place->offset,

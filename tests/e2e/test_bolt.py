@@ -59,16 +59,15 @@ def test_a_recording_brings_edges_and_targets_to_bolt(record, tmp_path, release)
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_timer_samples_become_a_profile_without_branches(record, tmp_path, release):
+def test_timer_samples_get_inferred_edges(record, tmp_path, release):
     binary = build(tmp_path, *SOURCES)
     recording = record(binary, 20_000_000, options=("--mode", "timer", "-F", "2000"))
     profile = convert(recording)
-    assert profile.read_text().startswith("no_lbr ")
-    report = optimise(release, binary, f"-data={profile}")
-    assert int(re.search(r"(\d+) out of \d+ functions .* non-empty", report)[1]) >= 4
+    assert re.search(r"^1 main \w+ 1 step 0 0 [1-9]", profile.read_text(), re.M)
+    report = optimise(release, binary, f"-data={profile}", "-print-cfg", "-print-only=step")
+    assert "Profile Acc : 100.0%" in report and "invalid (possibly stale)" not in report
+    assert [sum(edges_of(report)[0])] == entries_in(report)
     assert re.search(r"reordering modified layout of [1-9]", report)
-    assert "leave out --pre-aggregated" in pgoscope(
-        "convert", "--to", "bolt", "--pre-aggregated", "-o", "-", recording, status=2).stderr
 
 
 def test_local_namesakes_and_stubs_get_bolts_names(record, tmp_path):

@@ -127,6 +127,15 @@ def test_a_loop_that_lost_its_guard_counts_its_first_test(stepper, tmp_path):
     assert max(functions["test_at_the_end"].lines.values()) == 250
 
 
+def test_a_function_inlined_at_merged_calls_gets_a_record_of_its_own(stepper, tmp_path):
+    binary = tmp_path / "tests"
+    run(clang(), *PROFILING_FLAGS, FIXTURES / "lines" / "tests.c", "-o", binary)
+    profile = count(stepper, binary)
+    assert "merged" not in parse(convert(profile, "--line-counts=max").stdout)
+    lines = parse(convert(profile).stdout)["merged"].lines
+    assert (lines[2, 0], lines[3, 0]) == (100, 25)
+
+
 def test_gcc_12_learns_the_odds_of_an_arm_on_the_line_of_its_test(stepper, tmp_path):
     source, binary, profile = FIXTURES / "lines" / "tests.c", tmp_path / "tests", tmp_path / "afdo"
     run(tool("gcc-12"), "-O2", "-g", source, "-o", binary)

@@ -26,17 +26,6 @@ static bool add(struct pgs_table *transfers, struct pgs_transfer transfer)
 	return kept;
 }
 
-static struct pgs_err *add_samples(const struct pgs_native_function *function,
-				   struct pgs_table *transfers)
-{
-	pgs_vec_each(counted, &function->insns) {
-		struct pgs_transfer sample = { counted->insn.vaddr, 0, PGS_TRANSFER_SAMPLE,
-					       counted->count };
-		TRY_ALLOC(add(transfers, sample));
-	}
-	return NULL;
-}
-
 /* BOLT counts a block by the edges into it, so it needs those that no branch makes too. */
 static struct pgs_err *add_plain_flow(const struct pgs_native_function *function,
 				      struct pgs_table *transfers)
@@ -56,7 +45,7 @@ static struct pgs_err *add_plain_flow(const struct pgs_native_function *function
 }
 
 static struct pgs_err *add_branches(const struct pgs_module *module,
-				    const struct pgs_native_function *function,
+				    const struct pgs_native_function *function, bool inferred,
 				    struct pgs_table *transfers)
 {
 	pgs_vec_each(site, &function->sites) {
@@ -68,6 +57,9 @@ static struct pgs_err *add_branches(const struct pgs_module *module,
 		}
 	}
 	pgs_vec_each(edge, &function->edges) {
+		/* One guess that its jump table lacks would make BOLT ignore the whole function. */
+		if (inferred && edge->flow == PGS_FLOW_INDIRECT_JUMP)
+			continue;
 		struct pgs_transfer branch = { edge->from, edge->to,
 					       edge->taken ? PGS_TRANSFER_TAKEN : PGS_TRANSFER_FELL,
 					       edge->count };
@@ -99,13 +91,13 @@ static struct pgs_err *add_entries(const struct pgs_native *native, struct pgs_t
 static struct pgs_err *gather(const struct pgs_context *ctx, const struct pgs_module *module,
 			      enum pgs_layer layer, struct pgs_table *transfers)
 {
-	struct pgs_native_options options = { .layers = 1U << layer, .weights = true };
+	struct pgs_native_options options = { .layers = 1U << layer,
+					      .weights = true,
+					      .infer = layer == PGS_LAYER_TIMER };
 	AUTO(pgs_native_freep) struct pgs_native *native = NULL;
 	TRY(pgs_native_new(ctx, module, &options, &native));
-	pgs_vec_each(function, &native->functions) {
-		TRY(layer == PGS_LAYER_TIMER ? add_samples(function, transfers) :
-					       add_branches(module, function, transfers));
-	}
+	pgs_vec_each(function, &native->functions)
+		TRY(add_branches(module, function, options.infer, transfers));
 	return add_entries(native, transfers);
 }
 
@@ -153,6 +145,6 @@ struct pgs_err *pgs_bolt_transfers(const struct pgs_context *ctx, const struct p
 		TRY(gather(ctx, module, PGS_LAYER_TIMER, &layers.of[PGS_LAYER_TIMER]));
 	else if (present & 1U << PGS_LAYER_TIMER)
 		pgs_say(ctx, PGS_NOTE,
-			"BOLT takes branches or timer samples, so the timer samples are left out");
+			"the profile has branches, so its timer samples are left out");
 	return join(ctx, &layers, out);
 }

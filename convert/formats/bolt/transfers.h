@@ -10,7 +10,6 @@
 enum pgs_transfer_kind {
 	PGS_TRANSFER_TAKEN, /* a jump or a call */
 	PGS_TRANSFER_FELL, /* from a block's last instruction into the next block */
-	PGS_TRANSFER_SAMPLE, /* no transfer, but time spent at `from` */
 };
 
 struct pgs_transfer {
@@ -19,8 +18,8 @@ struct pgs_transfer {
 };
 
 /*
- * Fills an empty table of struct pgs_transfer, sorted, with the layers balanced. It holds samples
- * alone if the module has no branches, and otherwise none. The binary must be at hand.
+ * Fills an empty table of struct pgs_transfer, sorted, with the layers balanced. If the module
+ * has no branches, they are inferred from its timer samples. The binary must be at hand.
  */
 MUST_CHECK struct pgs_err *pgs_bolt_transfers(const struct pgs_context *ctx,
 					      const struct pgs_module *module,

@@ -57,16 +57,9 @@ static void put_place(struct pgs_buf *out, struct pgs_binary *binary, uint64_t v
 static void put_fdata(struct pgs_buf *out, struct pgs_binary *binary,
 		      const struct pgs_transfer *transfer)
 {
-	bool sample = transfer->kind == PGS_TRANSFER_SAMPLE;
-	/* For this event BOLT divides a block's samples by its length, as time calls for. */
-	if (sample && !out->size)
-		pgs_put_text(out, "no_lbr cycles:\n");
 	put_place(out, binary, transfer->from);
-	if (!sample) {
-		put_place(out, binary, transfer->to);
-		pgs_put_text(out, "0 "); /* mispredictions */
-	}
-	pgs_putf(out, "%" PRIu64 "\n", transfer->count);
+	put_place(out, binary, transfer->to);
+	pgs_putf(out, "0 %" PRIu64 "\n", transfer->count); /* no mispredictions */
 }
 
 static void put_aggregated(struct pgs_buf *out, const struct pgs_transfer *transfer)
@@ -111,10 +104,6 @@ static struct pgs_err *write_bolt(const struct pgs_context *ctx, struct pgs_prof
 	TRY(pgs_bolt_transfers(ctx, module, &transfers));
 	bool aggregated = pgs_setting(ctx, "pre-aggregated");
 	pgs_table_each(const struct pgs_transfer, transfer, &transfers) {
-		if (aggregated && transfer->kind == PGS_TRANSFER_SAMPLE)
-			return pgs_hintf(pgs_errf(PGS_EUNSUPPORTED,
-						  "the profile has timer samples, and no branches"),
-					 "leave out --pre-aggregated");
 		if (!is_optimised(binary, transfer))
 			continue;
 		if (aggregated)
