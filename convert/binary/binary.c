@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 /* A sampled program chooses its own headers, and must not stall the collector with them. */
@@ -258,6 +259,18 @@ struct pgs_cursor pgs_binary_bytes(struct pgs_binary *binary, uint64_t vaddr)
 	uint64_t left = segment->file_size - (vaddr - segment->vaddr);
 	return (struct pgs_cursor){ .data = (const uint8_t *)file + file_off,
 				    .size = PGS_MIN(left, file_size - file_off) };
+}
+
+void pgs_binary_release_pages(struct pgs_binary *binary)
+{
+	size_t size;
+	char *file = elf_rawfile(binary->elf, &size);
+	/* Where a file cannot be mapped, libelf reads it into the heap, and that copy must stay. */
+	void *trial = file ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, binary->fd, 0) : MAP_FAILED;
+	if (trial == MAP_FAILED)
+		return;
+	munmap(trial, size);
+	madvise(file, size, MADV_DONTNEED); /* refuses memory that does not start a page */
 }
 
 struct Elf *pgs_binary_elf(struct pgs_binary *binary)

@@ -38,6 +38,8 @@ bool pgs_binary_vaddr_of(const struct pgs_binary *binary, uint64_t file_off, uin
 bool pgs_binary_file_off_of(const struct pgs_binary *binary, uint64_t vaddr, uint64_t *file_off);
 /* The file's bytes from vaddr to the end of its segment; empty if there are none. */
 struct pgs_cursor pgs_binary_bytes(struct pgs_binary *binary, uint64_t vaddr);
+/* Takes what was read of the file out of resident memory. Pointers into it stay good. */
+void pgs_binary_release_pages(struct pgs_binary *binary);
 
 /* libelf's handle. */
 struct Elf *pgs_binary_elf(struct pgs_binary *binary);

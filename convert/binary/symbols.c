@@ -133,8 +133,10 @@ static struct pgs_err *read_symbols(struct pgs_binary *binary, struct pgs_symbol
 	TRY(claim_tables(binary, &symbols->names, &functions, &objects));
 	TRY(claim_tables(binary->debug_file, &symbols->names, &functions, &objects));
 	TRY(keep_aliases(symbols, &functions, 0));
+	pgs_binary_release_pages(binary);
 	AUTO_VEC pgs_claims frames = { 0 };
 	TRY(pgs_claim_eh_frame(binary, &frames));
+	pgs_binary_release_pages(binary);
 	pgs_vec_sort(&frames, by_address_and_merit);
 	reconcile(&functions, &frames);
 	size_t from_tables = functions.n;
@@ -145,6 +147,8 @@ static struct pgs_err *read_symbols(struct pgs_binary *binary, struct pgs_symbol
 		TRY_ALLOC(pgs_vec_push(&functions, *frame));
 	reconcile(&functions, &frames);
 	reconcile(&objects, &frames);
+	pgs_vec_fini(&frames);
+	pgs_binary_release_pages(binary);
 	for (size_t i = 0; i < functions.n; i++)
 		TRY_ALLOC(pgs_vec_push(&symbols->functions, symbol_of(&functions, i)));
 	for (size_t i = 0; i < objects.n; i++)

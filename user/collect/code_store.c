@@ -12,6 +12,8 @@
 #define MISSES_OF_A_BUSY_PROGRAM 16
 /* A byte of code gives at most about this many micro-ops. */
 #define UOPS_PER_4_BYTES 2
+/* Looking for types reads all over a large binary, and mapped pages count as memory. */
+#define LOOKUPS_BETWEEN_RELEASES 8
 
 struct type_entry {
 	struct pgs_code_place place;
@@ -328,6 +330,8 @@ static struct pgs_err *locate_type(void *owner, struct pgs_code_place place, str
 	if (store->types.n > known && code_file_is_intact(file) &&
 	    pgs_binary_type_at(file->binary, file->first_vaddr + place.offset, &type))
 		entry->vaddr = type.vaddr;
+	if (store->types.n > known && file->type_lookups++ % LOOKUPS_BETWEEN_RELEASES == 0)
+		pgs_binary_release_pages(file->binary);
 	return entry->vaddr ? code_file_place(file, store->collector->profile, entry->vaddr, out) :
 			      NULL;
 }

@@ -13,6 +13,7 @@ struct code_file {
 	struct stat status; /* when it was opened */
 	uint64_t first_vaddr; /* offset 0 of its code object */
 	uint32_t misses; /* of its code in the code table */
+	uint32_t type_lookups;
 	uint32_t object; /* its number in the code table, or 0 */
 	struct pgs_function *counts; /* in the current profile, once it has any */
 };
