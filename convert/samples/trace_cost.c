@@ -9,6 +9,9 @@
 /* Cheap micro-ops that every trace is taken to have, so that one stall cannot erase a short one. */
 #define STEADYING_UOPS 64
 
+/* An earlier ending is most often for want of a vector register that was live at the sample. */
+#define SETTLING_UOPS 128
+
 #define GOLDEN 0x9e3779b97f4a7c15ULL
 
 /* Predicts, from the last 0, 4 and 16 taken branches, which one is next. The longest match wins. */
@@ -41,6 +44,17 @@ static uint64_t count_surprises(struct pgs_predictor *predictor, const struct pg
 	return surprises;
 }
 
+static bool ran_out(const struct pgs_trace *trace)
+{
+	return trace->end == PGS_END_BUDGET || trace->end == PGS_END_STORES_FULL;
+}
+
+bool pgs_trace_met_barrier(const struct pgs_trace *trace)
+{
+	return trace->end == PGS_END_SYSTEM_CALL ||
+	       (!ran_out(trace) && trace->steps >= SETTLING_UOPS);
+}
+
 /*
  * A trace that ended early is weighted as if it had gone on at the same speed. Its own short
  * length would credit the whole period to the code just before the ending.
@@ -51,8 +65,7 @@ static uint64_t count_surprises(struct pgs_predictor *predictor, const struct pg
 uint64_t pgs_trace_weight(struct pgs_predictor *predictor, const struct pgs_trace *trace,
 			  struct pgs_trace_share share)
 {
-	bool ran_out = trace->end == PGS_END_BUDGET || trace->end == PGS_END_STORES_FULL;
-	uint64_t length = ran_out && trace->steps ? trace->steps : share.budget;
+	uint64_t length = ran_out(trace) && trace->steps ? trace->steps : share.budget;
 	if (share.instructions)
 		return PGS_MAX(share.instructions / length, 1);
 	uint64_t uops = (uint64_t)trace->steps + STEADYING_UOPS;

@@ -41,6 +41,12 @@ def test_at_a_fixed_rate_traces_shorten_and_a_budget_out_of_reach_is_reported(sa
     assert rate(held) > rate(free) / 2
 
 
+def test_traces_grow_in_a_program_that_makes_few_system_calls(sampled):
+    recorded, _ = sampled("--overhead", 20, milliseconds=1500)
+    assert 4000 < recorded.sums["micro-ops"] / recorded.sums["samples"] < 8400
+    assert 0.6 < recorded.sums["micro-ops"] / recorded.sums["instructions"] < 2
+
+
 def test_traces_are_as_long_as_asked(sampled):
     (short, _), (long, _) = (sampled("-F", 1000, "--trace-length", length, milliseconds=200)
                              for length in (256, 2048))

@@ -82,6 +82,10 @@ static void say_sampling(const struct pgs_context *ctx, const struct pgs_profile
 			"%" PRIu64
 			" threads could not be sampled; check the limits on open files and locked memory",
 			SUM("unsampled-threads"));
+	if (SUM("samples") >= THIN_SAMPLES &&
+	    SUM("end.not-lifted") + SUM("drop.not-lifted") > SUM("samples") / 3)
+		pgs_say(ctx, PGS_WARNING,
+			"much of this large program's hot code was still being found; record for longer, or with a higher --overhead");
 	if (SUM("code-clearings"))
 		pgs_say(ctx, PGS_WARNING,
 			"the hot code outgrew its table %" PRIu64 " times; raise --code-memory",

@@ -21,8 +21,8 @@ static const struct argp_option options[] = {
 		  DEFAULT_OVERHEAD_PERCENT) ", 4 in ptrace mode, or no limit with -F)",
 	  0 },
 	{ "trace-length", KEY_TRACE_LENGTH, "N", 0,
-	  "micro-ops to look ahead at each sample (default: " TEXT(
-		  DEFAULT_TRACE_UOPS) ", or 8192 in ptrace mode without -F)",
+	  "micro-ops to look ahead at each sample (default: fitted to the program, or " TEXT(
+		  DEFAULT_TRACE_UOPS) " with -F)",
 	  0 },
 	{ "code-memory", KEY_CODE_MEMORY, "MIB", 0,
 	  "cap on the memory for lifted code (default: " TEXT(DEFAULT_CODE_MEMORY_MIB) ")", 0 },

@@ -284,6 +284,8 @@ struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace
 		TRY(lift_around(store, trace->missed_object, trace->missed_offset));
 	if (!trace->started)
 		return collector_tally(store->collector, "drop.not-lifted", 1);
+	store->collector->traced_uops += trace->steps;
+	store->collector->barriers += pgs_trace_met_barrier(trace);
 	TRY(pgs_traces_add(store->traces, trace, share));
 	for (const struct pgs_note *note; (note = pgs_traces_next_note(store->traces));)
 		TRY(generated_meet_note(&store->generated, note));

@@ -16,7 +16,16 @@
 #define LEAST_SAMPLES 32
 #define LEAST_PERIOD_NS 100000
 #define LONGEST_PERIOD_NS NS_PER_S
-#define LEAST_TRACE_UOPS 64
+#define LEAST_TRACE_UOPS 128
+/* Lifting a program's hot code is part of starting. Past this, it takes from the budget. */
+#define FREE_PREPARING_NS (500 * NS_PER_MS)
+
+#define SHORTEST_CHOSEN_UOPS 1024
+#define LONGEST_CHOSEN_UOPS 8192
+#define TRACES_BETWEEN_BARRIERS 8
+#define PRIOR_BARRIERS 8
+#define PRIOR_TRACE_UOPS 2048
+#define REMEMBERED_SHARE 0.875
 
 static int by_value(const void *a, const void *b)
 {
@@ -63,6 +72,16 @@ static void fit_traces(const struct pace *pace, struct collector *collector, dou
 		(uint32_t)PGS_MIN(PGS_MAX(uops, LEAST_TRACE_UOPS), options->trace_uops);
 }
 
+uint32_t pace_choose_length(struct pace *pace, uint64_t uops, uint64_t barriers)
+{
+	pace->recent_uops = pace->recent_uops * REMEMBERED_SHARE + (double)uops;
+	pace->recent_barriers = pace->recent_barriers * REMEMBERED_SHARE + (double)barriers;
+	double length =
+		(pace->recent_uops / TRACES_BETWEEN_BARRIERS + PRIOR_BARRIERS * PRIOR_TRACE_UOPS) /
+		(pace->recent_barriers + PRIOR_BARRIERS);
+	return (uint32_t)PGS_MIN(PGS_MAX(length, SHORTEST_CHOSEN_UOPS), LONGEST_CHOSEN_UOPS);
+}
+
 static void warn_if_rate_is_too_high(struct pace *pace, const struct collector *collector,
 				     double sample_ns)
 {
@@ -94,14 +113,17 @@ void pace_init(struct pace *pace, struct collector *collector)
 
 static struct pace_reading read_costs(const struct collector *collector)
 {
-	return (struct pace_reading){ collector->samples, collector->sampling_ns,
-				      clock_ns(CLOCK_PROCESS_CPUTIME_ID) };
+	return (struct pace_reading){ .samples = collector->samples,
+				      .sampling_ns = collector->sampling_ns,
+				      .collector_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID),
+				      .preparing_ns = collector->preparing_ns,
+				      .uops = collector->traced_uops,
+				      .barriers = collector->barriers };
 }
 
 void pace_start(struct pace *pace, const struct collector *collector)
 {
 	pace->first = pace->last = read_costs(collector);
-	pace->last.collector_ns -= collector->preparing_ns;
 	pace->adjusted_ns = now_ns();
 }
 
@@ -124,12 +146,11 @@ void pace_adjust(struct pace *pace, struct collector *collector)
 	uint64_t samples = collector->samples - pace->last.samples;
 	if (options->overhead_percent == 0 || samples < LEAST_SAMPLES)
 		return;
-	struct pace_reading now = read_costs(collector);
-	now.collector_ns -= collector->preparing_ns;
-	double in_interrupt = (double)(now.sampling_ns - pace->last.sampling_ns) / (double)samples;
-	double outside = (double)(now.collector_ns - pace->last.collector_ns) / (double)samples;
-	double interrupt = (double)pace->interrupt_ns;
-	pace->last = now;
+	struct pace_reading last = pace->last, now = pace->last = read_costs(collector);
+	double n = (double)samples, interrupt = (double)pace->interrupt_ns;
+	double in_interrupt = (double)(now.sampling_ns - last.sampling_ns) / n;
+	double preparing = (double)(now.preparing_ns - last.preparing_ns) / n;
+	double outside = (double)(now.collector_ns - last.collector_ns) / n - preparing;
 
 	/* Following forks costs the same at any rate, so chasing that cost would only starve us. */
 	double work = in_interrupt + PGS_MIN(outside, in_interrupt + interrupt);
@@ -138,6 +159,14 @@ void pace_adjust(struct pace *pace, struct collector *collector)
 		fit_traces(pace, collector, work);
 		return;
 	}
+	if (options->trace_is_default && now.uops > last.uops) {
+		uint32_t length = pace_choose_length(pace, now.uops - last.uops,
+						     now.barriers - last.barriers);
+		work *= PGS_MAX((double)length / collector->trace_uops, 1);
+		collector->trace_uops = length;
+	}
+	if (last.preparing_ns - pace->first.preparing_ns > FREE_PREPARING_NS)
+		work += preparing;
 	uint64_t period = period_for(options, interrupt + work);
 	if (period > ticker->period_ns + ticker->period_ns / 16 ||
 	    period < ticker->period_ns - ticker->period_ns / 8)

@@ -4,13 +4,14 @@
 #include "collect/sampler.h"
 
 struct pace_reading {
-	uint64_t samples, sampling_ns, collector_ns;
+	uint64_t samples, sampling_ns, collector_ns, preparing_ns, uops, barriers;
 };
 
 struct pace {
 	uint64_t interrupt_ns; /* of a bare timer interrupt, which BPF cannot time */
 	struct pace_reading first, last;
 	uint64_t adjusted_ns;
+	double recent_uops, recent_barriers;
 	bool warned;
 };
 
@@ -18,7 +19,13 @@ struct pace {
 void pace_init(struct pace *pace, struct collector *collector);
 /* Marks the end of start-up. */
 void pace_start(struct pace *pace, const struct collector *collector);
-/* Call often. Changes the period, or where the user fixed that, the length of traces. */
+/* Call often. Changes the period and the length of traces, but not what the user fixed. */
 void pace_adjust(struct pace *pace, struct collector *collector);
 /* The CPU time of interrupts, sampler and collector since pace_start(). */
 uint64_t pace_overhead_ns(const struct pace *pace, const struct collector *collector);
+/*
+ * Long traces cost less for each instruction. But the code behind a barrier, such as a system call,
+ * is under-counted for the length of a trace, so that is kept to a small part of the way between
+ * barriers. Takes what was traced since the last call.
+ */
+uint32_t pace_choose_length(struct pace *pace, uint64_t uops, uint64_t barriers);

@@ -16,7 +16,7 @@ struct collect_options {
 	double overhead_percent; /* 0: no budget */
 	bool overhead_is_default; /* a mode may then choose its own */
 	uint32_t trace_uops;
-	bool trace_is_default; /* likewise */
+	bool trace_is_default; /* the pace may then choose it */
 	uint32_t code_memory_mib;
 	bool despite_freeze_risk;
 	bool no_pmu;
@@ -34,8 +34,9 @@ struct collector {
 	bool names_generated_code; /* the sampler counts the time there itself */
 	uint64_t samples; /* taken, dropped ones included */
 	uint64_t sampling_ns; /* spent by the sampler inside interrupts */
-	uint64_t preparing_ns; /* spent on one-off work for new code, which pacing leaves out */
+	uint64_t preparing_ns; /* spent on one-off work for new code */
 	uint32_t trace_uops; /* the budget of a trace from now on */
+	uint64_t traced_uops, barriers; /* the latter counts traces that could not go on */
 };
 
 struct sampler {

@@ -9,9 +9,6 @@
 #include <sys/timerfd.h>
 
 #define DEFAULT_OVERHEAD_PERCENT 4
-/* A stop costs as much as thousands of micro-ops, so it pays to look further than BPF does. */
-#define DEFAULT_TRACE_UOPS 8192
-#define LEAST_FULL_TRACE_UOPS 1024
 /* What a thread loses at a stop, beyond our work on it: it goes to sleep, and two wake up. */
 #define SWITCHING_NS 20000
 /* Looking for running threads costs even while none runs, so it gets only a part of one CPU. */
@@ -101,8 +98,6 @@ static struct pgs_err *tracing_open(struct collector *collector, void **state)
 	self->options = *collector->options;
 	if (self->options.overhead_is_default)
 		self->options.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
-	if (self->options.trace_is_default && !self->options.frequency_hz)
-		collector->trace_uops = self->options.trace_uops = DEFAULT_TRACE_UOPS;
 	collector->options = &self->options;
 	collector->names_generated_code = true;
 	self->stretch = 1;
@@ -138,12 +133,9 @@ static struct pgs_err *count_sample(struct tracing *self, const struct tick *tic
 		return collector_tally(collector, "drop.writable-code", 1);
 	if (!trace->started && trace->end != PGS_END_NOT_LIFTED)
 		return collector_tally(collector, "drop.new-mapping", 1);
-	/* Long traces often run out of room for stores first, and that is only a smaller budget. */
-	uint32_t budget = collector->trace_uops;
-	if (trace->end == PGS_END_STORES_FULL)
-		budget = PGS_MIN(budget, PGS_MAX(trace->steps, LEAST_FULL_TRACE_UOPS));
-	return code_store_take(&self->store, trace,
-			       (struct pgs_trace_share){ .period_ns = cpu_ns, .budget = budget });
+	return code_store_take(
+		&self->store, trace,
+		(struct pgs_trace_share){ .period_ns = cpu_ns, .budget = collector->trace_uops });
 }
 
 static struct pgs_err *take_stop(struct tracing *self, const struct stopped *stopped)
