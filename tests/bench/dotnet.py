@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from .commands import PGOSCOPE, ROOT, run, run_main
-from .turns import relative_times, spread
+from .turns import side_by_side, spread
 
 sys.path.insert(0, str(ROOT / "tests" / "e2e"))
 from dotnet_text import BLOCK32, TYPES, parse  # noqa: E402
@@ -33,6 +33,7 @@ INSTRUMENTED_RUNS = {
 }
 # The hot methods, or sites, are the hottest that together make this share of the counts.
 HOT_PERCENT = 90
+SHORT_COPIES = 20
 
 
 def newest(pattern):
@@ -161,31 +162,49 @@ def guided_methods(folder, environment):
     listing = folder / "compiled.txt"
     listing.unlink(missing_ok=True)
     run(*with_settings(**environment, JitDisasmSummary=1, JitStdOutFile=listing),
-        *compilation(folder, 20), f"-out:{folder}/short.dll")
+        *compilation(folder, SHORT_COPIES), f"-out:{folder}/short.dll")
     return len(re.findall(r" with \w+ PGO", listing.read_text(errors="replace")))
 
 
 def print_times(folder, settings):
-    command = compilation(folder, settings.timed_copies)
+    commands = {"short": compilation(folder, SHORT_COPIES),
+                "long": compilation(folder, settings.timed_copies)}
     # The compiler fails to start on the runtime's own file. A weight has pgoscope rewrite it.
     run(PGOSCOPE, "merge", "-o", folder / "rewritten.pgs",
         f"--weighted-input=2,{folder}/instrumented.txt")
     run(PGOSCOPE, "convert", "--to", "dotnet", "-o", folder / "rewritten.txt",
         folder / "rewritten.pgs")
     reading = {"TieredPGO": 0, "ReadPGOData": 1}
-    profiles = {"no profile": {"TieredPGO": 0},
+    profiles = {"none": {"TieredPGO": 0},
                 "sampled": {**reading, "PGODataPath": folder / "sampled.txt"},
                 "instrumented": {**reading, "PGODataPath": folder / "rewritten.txt"}}
     guided = {name: guided_methods(folder, each) for name, each in profiles.items()}
-    if min(guided["sampled"], guided["instrumented"]) <= guided["no profile"]:
+    if min(guided["sampled"], guided["instrumented"]) <= guided["none"]:
         raise SystemExit(f"the runtime ignored a profile; it used one in these methods: {guided}")
-    ratios = relative_times(
-        {name: [*with_settings(**environment), *command, f"-out:{folder}/{number}.dll"]
-         for number, (name, environment) in enumerate(profiles.items())}, settings.rounds)
-    print("| Profile | Methods guided in a short run | CPU time over none, median (range) |")
-    print("|---|--:|--:|")
-    for name, values in ratios.items():
-        print(f"| {name} | {guided[name]} | {spread(values)} |")
+    rounds = [side_by_side(
+        {(name, size): [*with_settings(**environment), *command, f"-out:{folder}/{name}{size}.dll"]
+         for name, environment in profiles.items() for size, command in commands.items()},
+        first=number) for number in range(settings.rounds)]
+
+    def ratios(name, seconds):
+        return spread([seconds(each, name) / seconds(each, "none") for each in rounds])
+
+    def whole(timings, name):
+        return timings[name, "long"].task_seconds
+
+    def short(timings, name):
+        return timings[name, "short"].task_seconds
+
+    def added(timings, name):
+        """A profile makes the JIT's own work dearer, which is most of a short run."""
+        return whole(timings, name) - short(timings, name)
+
+    print("CPU time over that with no profile, median (range):\n")
+    print("| Profile | Methods guided in a short run | Short run | Long run | Long less short |")
+    print("|---|--:|--:|--:|--:|")
+    for name in profiles:
+        print(f"| {name} | {guided[name]} | {ratios(name, short)} | {ratios(name, whole)} "
+              f"| {ratios(name, added)} |")
 
 
 def main():
@@ -194,7 +213,7 @@ def main():
     parser.add_argument("--copies", type=int, default=200, help="of the sources to train on")
     parser.add_argument("--timed-copies", type=int, default=600, help="of the sources to time")
     parser.add_argument("--frequency", type=int, default=2000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--keep", type=Path, help="a folder in which profiles are kept and reused")
     settings = parser.parse_args()
     parts = set(settings.parts or ("overlap", "time"))

@@ -272,7 +272,7 @@ static bool search(struct placing *placing, const struct dispatch *dispatch,
 	bool has_own_mark = joins == joins_up_to(placing, marked);
 	if (origin != dispatch->offset)
 		has_own_mark &= dispatch->offset - marked <= MAX_BYTES_TO_GUARDED_CALL;
-	else if (!has_own_mark)
+	else if (!has_own_mark && placing->joins.at)
 		origin = (uint32_t)placing->joins.at[joins - 1].value;
 	struct span first = statement_of_code(placing, has_own_mark ? dispatch->offset : origin);
 	struct span second = statement_of_code(placing, has_own_mark ? origin : dispatch->offset);
