@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -66,6 +68,21 @@ def test_code_patched_between_samples_gives_no_wrong_trace(confined):
                                       "random", "signals"])
 def test_system_calls_and_signals_are_undisturbed(confined, scenario):
     assert confined(program("undisturbed"), scenario, options=("-F", 10000)).sums["samples"]
+
+
+def test_threads_past_the_limit_on_open_files_are_sampled(tmp_path):
+    crowd = ("import threading, time\n"
+             "for _ in range(100): threading.Thread(target=time.sleep, args=[600]).start()\n"
+             "import os, subprocess, sys; subprocess.run(sys.argv[1:]); os._exit(0)")
+    run("prlimit", "--nofile=100", PGOSCOPE, "record", "-o", tmp_path / "p", *PTRACE, *DENSE, "--",
+        sys.executable, "-c", crowd, program("mix"), 500)
+    assert Recorded(tmp_path / "p").total("executed", "choose")
+
+
+def test_a_library_that_is_written_over_gives_no_wrong_trace(record, tmp_path):
+    profile = record(program("code"), "overwrite", shutil.copy(plugin(1), tmp_path), plugin(2),
+                     options=(*PTRACE, *DENSE))
+    Recorded(profile, "--binary", plugin(1), "--binary", plugin(2)).assert_no_wrong_trace()
 
 
 def test_a_thread_weighs_as_much_as_its_cpu_time(confined):

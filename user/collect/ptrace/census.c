@@ -6,7 +6,9 @@
 #include "collect/ptrace/thread.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 /* The time of a thread that is on a CPU is brought up to date only at the scheduler's tick. */
 #define STALENESS_NS (10 * NS_PER_MS)
@@ -17,7 +19,7 @@
 
 struct counted {
 	uint32_t tid;
-	int stat_fd, time_fd;
+	int stat_fd, time_fd; /* -1 where descriptors are scarce */
 	bool opened, sampled, refused;
 	uint64_t cpu_ns, due_cpu_ns; /* at its last stop, and for its next */
 	uint64_t unclaimed_ns; /* since its last stop in user code */
@@ -30,6 +32,24 @@ void census_init(struct census *census, struct tracker *tracker)
 	*census = (struct census){ .tracker = tracker,
 				   .threads = PGS_TABLE(struct counted, stat_fd),
 				   .load_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC) };
+	/* Half of the descriptors are left for binaries. */
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		census->kept_fd_limit = (int)PGS_MIN(files.rlim_cur / 2, INT_MAX);
+}
+
+static int open_to_keep(const struct census *census, uint32_t tid, const char *name)
+{
+	int fd = thread_open(tid, name);
+	if (fd >= census->kept_fd_limit)
+		pgs_closep(&fd);
+	return fd;
+}
+
+static void read_file(uint32_t tid, const char *name, int kept_fd, char *text, size_t size)
+{
+	AUTO_CLOSE int fd = kept_fd < 0 ? thread_open(tid, name) : -1;
+	thread_text(kept_fd < 0 ? fd : kept_fd, text, size);
 }
 
 static void close_files(struct counted *thread)
@@ -49,7 +69,7 @@ void census_fini(struct census *census)
 static uint64_t cpu_ns_of(const struct counted *thread)
 {
 	char text[96];
-	thread_text(thread->time_fd, text, sizeof(text));
+	read_file(thread->tid, "schedstat", thread->time_fd, text, sizeof(text));
 	return thread_field(text, "", 10);
 }
 
@@ -57,7 +77,7 @@ static uint64_t cpu_ns_of(const struct counted *thread)
 static char state_of(const struct counted *thread)
 {
 	char text[128];
-	thread_text(thread->stat_fd, text, sizeof(text));
+	read_file(thread->tid, "stat", thread->stat_fd, text, sizeof(text));
 	const char *name_end = strrchr(text, ')');
 	if (!name_end || !name_end[1])
 		return 'X';
@@ -106,8 +126,8 @@ static struct pgs_err *visit(struct census *census, struct stops *stops, uint32_
 	TRY_ALLOC(thread);
 	if (!thread->opened) {
 		thread->opened = true;
-		thread->stat_fd = thread_open(tid, "stat");
-		thread->time_fd = thread_open(tid, "schedstat");
+		thread->stat_fd = open_to_keep(census, tid, "stat");
+		thread->time_fd = open_to_keep(census, tid, "schedstat");
 		thread->cpu_ns = census->begun ? 0 : cpu_ns_of(thread);
 	}
 	char state = state_of(thread);
@@ -150,7 +170,7 @@ struct pgs_err *census_take(struct census *census, struct stops *stops)
 static uint64_t user_part(const struct counted *thread, uint64_t cpu_ns)
 {
 	char text[512];
-	thread_text(thread->stat_fd, text, sizeof(text));
+	read_file(thread->tid, "stat", thread->stat_fd, text, sizeof(text));
 	const char *at = strrchr(text, ')');
 	for (int i = 0; at && i < FIELDS_BEFORE_TIMES; i++)
 		at = strchr(at + 1, ' ');
@@ -217,6 +237,17 @@ static uint64_t hash_mappings(uint32_t tid)
 	return hash;
 }
 
+/* A library that was written over and loaded again shows in /proc just as it did. */
+static bool has_rewritten_code(const struct process *process)
+{
+	pgs_vec_each(mapping, &process->space.mappings) {
+		if (mapping->kind == MAPPING_CODE && mapping->file &&
+		    !code_file_is_intact(mapping->file))
+			return true;
+	}
+	return false;
+}
+
 struct pgs_err *census_mappings(struct census *census, const struct stopped *stopped)
 {
 	struct counted *thread = pgs_table_find(&census->threads, &stopped->tid);
@@ -225,7 +256,7 @@ struct pgs_err *census_mappings(struct census *census, const struct stopped *sto
 		return NULL;
 	/* With the layout, since another thread may have seen other mappings in between. */
 	uint64_t hash = hash_mappings(stopped->tid);
-	if (hash + process->layout == thread->mappings_hash)
+	if (hash + process->layout == thread->mappings_hash && !has_rewritten_code(process))
 		return NULL;
 	TRY(tracker_refresh(census->tracker, stopped->pid));
 	thread->mappings_hash = hash + tracker_process(census->tracker, stopped->pid)->layout;

@@ -9,6 +9,7 @@ struct census {
 	struct pgs_table threads;
 	int load_fd;
 	uint64_t newest_id, searched_ns;
+	int kept_fd_limit;
 	uint32_t running, due; /* threads, at the last census */
 	bool begun; /* threads found from now on have all their time inside the recording */
 };

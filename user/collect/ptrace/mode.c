@@ -133,9 +133,10 @@ static struct pgs_err *count_sample(struct tracing *self, const struct tick *tic
 		return collector_tally(collector, "drop.writable-code", 1);
 	if (!trace->started && trace->end != PGS_END_NOT_LIFTED)
 		return collector_tally(collector, "drop.new-mapping", 1);
-	return code_store_take(
-		&self->store, trace,
-		(struct pgs_trace_share){ .period_ns = cpu_ns, .budget = collector->trace_uops });
+	return code_store_take(&self->store, trace,
+			       (struct pgs_trace_share){ .period_ns = cpu_ns,
+							 .budget = collector->trace_uops,
+							 .time_ns = tick->time_ns });
 }
 
 static struct pgs_err *take_stop(struct tracing *self, const struct stopped *stopped)
