@@ -27,7 +27,7 @@ def prepare(program, compiler, _settings):
 # A part's title, what gives a program's column, and what gives the columns after those.
 PARTS = {
     "accuracy": ("Agreement with exact counts, %", accuracy.measure, means),
-    "arm64": ("Agreement with exact counts on arm64, by gcc under qemu-user, %", arm64.measure,
+    "arm64": ("Branch-probability accuracy on two architectures, %", arm64.measure,
               lambda columns: {}),
     "bursts": ("Bursts of 200 in 65536 on the hot functions, %", bursts.measure,
                lambda columns: {}),

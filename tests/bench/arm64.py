@@ -1,52 +1,103 @@
-"""Branch-probability accuracy on arm64 code, under qemu-user.
+"""Branch-probability accuracy on arm64 and on x86-64, like for like.
 
-The lifter and the interpreter are the real ones, but they run in a signal handler and not in BPF,
-and samples fall by the emulator's time. Only programs that are a single C file take part.
+Both have the same source, compiler, input, length of trace, and about as many traces. The arm64
+side runs under qemu-user. Its lifter and interpreter are the real ones, but they run in a signal
+handler and not in BPF, and its samples fall by the emulator's time.
 """
 
+import functools
 import os
 import re
-import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from subprocess import DEVNULL
 
-from .programs import WORKLOADS
+from .accuracy import MEASURES, scores
+from .cache import cached
+from .commands import PGOSCOPE, ROOT, run
+from .exact import callgrind_file
+from .recording import run_seconds, shown
 
-ROOT = Path(__file__).resolve().parents[2]
+TRACE_UOPS = 2048
+TARGET = "aarch64-linux-gnu"
+SAMPLER = Path(__file__).with_name("arm64_branches.c")
 LIBRARY = ["binary/lift/arm64/*.c", "binary/lift/*.c", "binary/insn_arm64.c", "base/err.c",
            "base/table.c", "base/vec.c", "samples/lookahead.c", "samples/trace_cost.c"]
 
 
-def build(source, folder):
+def own_code(program, compiler):
+    """All of the program as one object, without libraries."""
+    if "clang" in compiler.cc:
+        cross = replace(compiler, flags=f"-O2 -r --target={TARGET}")
+    elif compiler.cc == "gcc":
+        cross = replace(compiler, cc=f"{TARGET}-gcc", cxx=f"{TARGET}-g++",
+                        flags="-O2 -r -fno-reorder-functions")
+    else:
+        raise SystemExit(f"{compiler.cc} does not compile for arm64; choose clang or gcc")
+    return cross.plain(replace(program, compile_words=program.compile_words.removesuffix(" -lm")))
+
+
+@functools.cache
+def sampler():
+    """A folder of objects to link with a program."""
+    folder = tempfile.TemporaryDirectory()
     for name in "start", "end":
-        (folder / f"{name}.s").write_text(f".text\n.globl own_code_{name}\nown_code_{name}:\n")
-    compiler = ["aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE"]
-    subprocess.run([*compiler, "-fno-reorder-functions", "-c", "-o", folder / "own.o", source],
-                   check=True)
+        Path(folder.name, f"{name}.s").write_text(
+            f".text\n.globl own_code_{name}\nown_code_{name}:\n")
     library = [path for pattern in LIBRARY for path in sorted((ROOT / "convert").glob(pattern))]
-    subprocess.run([*compiler, "-static", "-ffunction-sections", "-fdata-sections",
-                    "-Wl,--gc-sections", *(f"-I{ROOT / path}" for path in ("", "convert", "tests")),
-                    "-o", folder / "program", folder / "start.s", folder / "own.o",
-                    folder / "end.s", Path(__file__).with_name("arm64_branches.c"), *library,
-                    "-lm", "-pthread"], check=True)
-    return folder / "program"
+    run(f"{TARGET}-gcc", "-O1", "-D_GNU_SOURCE", f"-DBUDGET={TRACE_UOPS}", "-ffunction-sections",
+        "-fdata-sections", *(f"-I{ROOT / path}" for path in ("", "convert", "tests")), "-r",
+        "-o", "sampler.o", SAMPLER, *library, cwd=folder.name)
+    return folder
 
 
-def branches(command, **environment):
-    report = subprocess.run(["qemu-aarch64", "-cpu", "neoverse-n1", *command], check=True,
-                            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
-                            env=os.environ | environment).stderr
-    return {at: (int(total), int(taken))
-            for at, total, taken in re.findall(r"^branch (\d+) (\d+) (\d+)$", report, re.M)}
+def emulate(program, code, report, **environment):
+    # The workaround for an erratum would move the program's code whenever the sampler changes.
+    run(f"{TARGET}-g++", "-static", "-Wl,--gc-sections", "-mno-fix-cortex-a53-843419",
+        "-o", "program", "start.s", code, "end.s", "sampler.o", "-pthread", cwd=sampler().name)
+    run("qemu-aarch64", "-cpu", "neoverse-n1",
+        *program.command(Path(sampler().name, "program"), "train"), stdout=DEVNULL,
+        env=os.environ | environment | {"REPORT": str(report)})
 
 
-def measure(program, _compiler, _settings):
-    if program.source or program.is_cxx or len(program.own_sources) != 1:
-        return {}
-    with tempfile.TemporaryDirectory() as folder:
-        binary = build(WORKLOADS / program.own_sources[0], Path(folder))
-        command = program.command(binary, "train")
-        truth, sampled = branches(command, EXACT="1"), branches(command)
+def branches(report):
+    return {at: (int(total), int(taken)) for at, total, taken in
+            re.findall(r"^branch (\d+) (\d+) (\d+)$", report.read_text(), re.M)}
+
+
+def on_arm64(program, compiler, scratch):
+    """Gives the accuracy and the number of traces."""
+    code, report = own_code(program, compiler), scratch / "report"
+    truth = branches(cached(program, "arm64-branches", program.command(code, "train"),
+                            lambda output: emulate(program, code, output, EXACT="1")))
+    emulate(program, code, report)
+    sampled = branches(report)
     score = sum(total * (1 - abs(taken / total - sampled[at][1] / sampled[at][0]))
                 for at, (total, taken) in truth.items() if at in sampled)
-    return {"Branch-probability accuracy": 100 * score / sum(row[0] for row in truth.values())}
+    return (100 * score / sum(total for total, _ in truth.values()),
+            int(re.search(r"^traces (\d+)$", report.read_text(), re.M)[1]))
+
+
+def on_x86_64(program, compiler, scratch, traces):
+    binary, profile = compiler.plain(program), scratch / "profile"
+    command = program.command(binary, "train")
+
+    def record(rate):
+        run(PGOSCOPE, "record", "--mode", "lookahead", "--trace-length", TRACE_UOPS, "-F",
+            round(rate), "-o", profile, "--", *command, stdout=DEVNULL)
+        return sum(figure["value"] for figure in shown(profile, binary)["provenance"]
+                   if figure["name"].startswith("end."))
+    # Sampling takes time too, so the first rate is only a guess.
+    rate = traces / run_seconds(program, binary)
+    taken = record(rate * traces / record(rate))
+    found = scores(binary, callgrind_file(program, binary), profile)
+    return found[MEASURES["branch_accuracy"]], taken
+
+
+def measure(program, compiler, _settings):
+    with tempfile.TemporaryDirectory() as scratch:
+        arm64, arm64_traces = on_arm64(program, compiler, Path(scratch))
+        x86_64, x86_64_traces = on_x86_64(program, compiler, Path(scratch), arm64_traces)
+    return {"arm64": arm64, "x86-64": x86_64, "Difference": arm64 - x86_64,
+            "Traces on arm64": arm64_traces, "Traces on x86-64": x86_64_traces}

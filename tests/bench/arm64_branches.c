@@ -1,7 +1,7 @@
 /*
  * Linked into an arm64 program, to measure how its conditional branches go. With EXACT set, it
  * patches a counter into each one. Otherwise it looks ahead from timer signals, as the sampler
- * would. At exit it prints each branch's offset, executions and taken count to standard error.
+ * would. At exit it writes each branch's offset, executions and taken count to the file REPORT.
  */
 #include "e2e/arm64/self.h"
 
@@ -14,12 +14,12 @@
 
 #define MAX_WORDS (1 << 19)
 #define PERIOD_US 4000
-#define BUDGET 4096
 
 /* The program's own code is linked between the first two. */
 extern uint32_t own_code_start[], own_code_end[];
 extern char __executable_start[], etext[];
 static uint64_t counts[MAX_WORDS][2]; /* not taken, and taken */
+static uint64_t traces;
 
 static bool is_conditional(uint32_t word, int64_t *distance)
 {
@@ -87,6 +87,7 @@ static void sample(int signal, siginfo_t *info, void *context)
 		return;
 	const mcontext_t *regs = &((ucontext_t *)context)->uc_mcontext;
 	const struct pgs_trace *trace = self_predict(regs, BUDGET);
+	traces += trace->started;
 	uint64_t at = regs->pc;
 	uint64_t weight = pgs_trace_weight(
 		&predictor, trace,
@@ -131,10 +132,16 @@ static __attribute__((constructor)) void begin(void)
 static __attribute__((destructor)) void report(void)
 {
 	signal(SIGPROF, SIG_IGN);
+	FILE *file = fopen(getenv("REPORT"), "w");
+	if (!file)
+		abort();
+	fprintf(file, "traces %lu\n", traces);
 	for (size_t i = 0; i < MAX_WORDS; i++) {
 		if (counts[i][0] || counts[i][1])
-			fprintf(stderr, "branch %zu %lu %lu\n", i * A64_SIZE,
+			fprintf(file, "branch %zu %lu %lu\n", i * A64_SIZE,
 				counts[i][0] + counts[i][1], counts[i][1]);
 	}
+	if (fclose(file))
+		abort();
 }
 #endif

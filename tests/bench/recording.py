@@ -8,15 +8,18 @@ from .commands import PGOSCOPE, may_load_bpf, run, shell_line
 from .turns import side_by_side
 
 
-def training_loop(program, binary, seconds):
-    """A shell loop that takes about this many CPU-seconds."""
+def run_seconds(program, binary):
     command = program.command(binary, "train")
 
     def time_one_run(path):
         path.write_text(str(side_by_side({"once": command})["once"].task_seconds))
-    once = float(cached(program, "seconds", command, time_one_run).read_text())
-    return (f"for run in $(seq {math.ceil(seconds / once)}); do "
-            f"{shell_line(command)} >/dev/null || exit; done")
+    return float(cached(program, "seconds", command, time_one_run).read_text())
+
+
+def training_loop(program, binary, seconds):
+    """A shell loop that takes about this many CPU-seconds."""
+    return (f"for run in $(seq {math.ceil(seconds / run_seconds(program, binary))}); do "
+            f"{shell_line(program.command(binary, 'train'))} >/dev/null || exit; done")
 
 
 def record_command(output, options, script):

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #ifdef __aarch64__
-#define SELF_PAGES 16
+#define SELF_PAGES 32
 #define SELF_RANGES 32
 
 static struct pgs_lookahead self;
