@@ -10,13 +10,12 @@ from pathlib import Path
 import pytest
 
 from recordings import DENSE, finish, is_waiting, started, wait_until
-from support import PGOSCOPE, run, tool
+from support import IN_GUEST, PGOSCOPE, run, tool
 
 # An emulated CPU takes long over the verifier.
 ATTACHING_SECONDS = 300
 in_guest = pytest.mark.skipif(
-    os.environ.get("PGOSCOPE_TEST_GUEST") != "1",
-    reason="it takes over the whole machine; set PGOSCOPE_TEST_GUEST=1 in a throwaway guest")
+    not IN_GUEST, reason="it takes over the whole machine, so make test-kernels runs it in a guest")
 
 
 @pytest.fixture(name="cgroup")

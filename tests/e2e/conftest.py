@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support import pgoscope
+from support import need_bpf, pgoscope
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -12,12 +12,10 @@ def private_environment(tmp_path_factory):
     os.environ.pop("DEBUGINFOD_URLS", None)
 
 
-def need_bpf():
-    with open("/proc/self/status") as status:
-        held = next(int(line.split()[1], 16) for line in status if line.startswith("CapEff"))
-    sys_admin, perfmon_and_bpf = 1 << 21, 3 << 38
-    if not held & sys_admin and held & perfmon_and_bpf != perfmon_and_bpf:
-        pytest.skip("loading BPF programs needs root, or CAP_BPF and CAP_PERFMON")
+@pytest.fixture(scope="module", autouse=True)
+def private_cache(tmp_path_factory):
+    """Files of tests give different binaries the same made-up build ID."""
+    os.environ["PGOSCOPE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

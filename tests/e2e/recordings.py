@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, PGOSCOPE, run, show, tool
+from support import FIXTURES, IN_GUEST, PGOSCOPE, run, show, tool
 
+PATIENCE_SECONDS = 600 if IN_GUEST else 30
 DENSE = ("-F", "2000")
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
@@ -30,7 +31,8 @@ def public_folder():
 def program(source, *flags, name=None):
     path = Path(tempfile.mkdtemp(dir=public_folder().name)) / (name or source)
     path.parent.chmod(0o755)
-    run(tool("gcc", "cc"), "-O1", "-D_GNU_SOURCE", "-pthread", "-Wl,--build-id", *flags, "-o", path,
+    compiler = tool(os.environ.get("PGOSCOPE_TEST_CC", "gcc"), "cc")
+    run(compiler, "-O1", "-D_GNU_SOURCE", "-pthread", "-Wl,--build-id", *flags, "-o", path,
         FIXTURES / "record" / f"{source}.c")
     return path
 
@@ -90,7 +92,7 @@ def running(*command):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
@@ -123,7 +125,7 @@ def attached(pid, profile, *options):
 
 def finish(process, status=0):
     """Closes its input, waits for it, and gives what it said."""
-    said = process.communicate(timeout=30)[1]
+    said = process.communicate(timeout=PATIENCE_SECONDS)[1]
     assert process.returncode == status, said
     return said
 

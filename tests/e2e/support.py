@@ -13,10 +13,11 @@ FIXTURES = ROOT / "fixtures"
 PGOSCOPE = Path(os.environ.get("PGOSCOPE", ROOT / "build" / "pgoscope"))
 # One conda-forge environment per tool, as .ci/install makes them.
 TOOLS = Path(os.environ.get("PGOSCOPE_TOOLS", "/opt/pgoscope-tools"))
+IN_GUEST = os.environ.get("PGOSCOPE_TEST_GUEST") == "1"
 PROFILING_FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling"]
 
 
-def run(*command, status=0, timeout=120, **options):
+def run(*command, status=0, timeout=1200 if IN_GUEST else 120, **options):
     """Runs a command and checks its exit status, unless that is None."""
     options.setdefault("text", True)
     done = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
@@ -40,6 +41,14 @@ def tool(*names, environment=None):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def need_bpf():
+    with open("/proc/self/status") as status:
+        held = next(int(line.split()[1], 16) for line in status if line.startswith("CapEff"))
+    sys_admin, perfmon_and_bpf = 1 << 21, 3 << 38
+    if not held & sys_admin and held & perfmon_and_bpf != perfmon_and_bpf:
+        pytest.skip("loading BPF programs needs root, or CAP_BPF and CAP_PERFMON")
 
 
 def clang():

@@ -14,9 +14,8 @@ import pytest
 import pgs_file
 from recordings import (DENSE, Recorded, attached, finish, let_run, plugin, process_status, program,
                         running, started, unshare, wait_until)
-from support import PGOSCOPE, pgoscope, run, tool
+from support import PGOSCOPE, need_bpf, pgoscope, run, tool
 
-pytestmark = pytest.mark.usefixtures("bpf")
 MODES = ["lookahead", "timer"]
 
 
@@ -43,6 +42,7 @@ def test_sigkill_at_any_moment_harms_neither_the_target_nor_an_older_profile(tmp
     assert [path.name for path in tmp_path.iterdir() if not path.name.startswith(".")] == ["p"]
 
 
+@pytest.mark.usefixtures("bpf")
 def test_after_sigkill_the_command_runs_on_and_nothing_stays_attached(tmp_path):
     bpftool = tool("bpftool", "/usr/sbin/bpftool")
     if run(bpftool, "prog", "show", status=None).returncode:
@@ -77,6 +77,7 @@ def test_a_cache_that_cannot_be_written_does_not_cost_the_profile(tmp_path):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.usefixtures("bpf")
 def test_samples_that_find_the_ring_full_are_counted_and_reported(tmp_path, mode):
     options = ("--mode", mode, "-F", 5000, "--trace-length", 8192)
     with running(program("mix"), 60000) as target, \
@@ -94,6 +95,7 @@ def test_samples_that_find_the_ring_full_are_counted_and_reported(tmp_path, mode
     assert recorded.total("samples") + dropped_whole == recorded.sums["samples"]
 
 
+@pytest.mark.usefixtures("bpf")
 def test_an_exec_among_lost_notifications_is_found(tmp_path):
     fixed = ("-fno-PIE", "-no-pie")
     with running(program("tasks", *fixed), "map-storm", program("mix", *fixed), 60000) as target, \
@@ -147,6 +149,7 @@ def test_sampling_goes_on_after_a_storm_of_forks(record, mode):
     assert all(recorded.total("samples", name) > 30 for name in ("in_first", "in_second"))
 
 
+@pytest.mark.usefixtures("bpf")
 def test_attaching_to_a_thousand_threads(tmp_path):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 1100 * (os.cpu_count() + 1):
         pytest.skip("the hard limit on open files is too low")
@@ -158,6 +161,7 @@ def test_attaching_to_a_thousand_threads(tmp_path):
     assert recorded.total("samples", "in_second") > 600 and "unsampled-threads" not in recorded.sums
 
 
+@pytest.mark.usefixtures("bpf")
 def test_threads_past_the_limit_on_open_files_are_reported(tmp_path):
     limit = 100 + 2 * os.cpu_count()
     with started("prlimit", f"--nofile={limit}", PGOSCOPE, "record", "-o", tmp_path / "p", *DENSE,
@@ -170,8 +174,10 @@ def test_threads_past_the_limit_on_open_files_are_reported(tmp_path):
 @pytest.mark.parametrize("page", ["unmapped", "guard", "paged-out"])
 def test_a_page_that_cannot_be_read_ends_the_trace(record, page):
     recorded = Recorded(record(program("memory"), page, options=("-F", "5000")))
-    assert recorded.sums["end.unreadable"] > 10
     recorded.assert_no_wrong_trace()
+    if page == "paged-out":
+        need_bpf()  # a tracer's read brings the page in
+    assert recorded.sums["end.unreadable"] > 10
 
 
 def test_a_device_is_never_read(record):
@@ -182,6 +188,7 @@ def test_a_device_is_never_read(record):
 
 
 @pytest.mark.parametrize("scenario", ["patch", "generate"])
+@pytest.mark.usefixtures("bpf")
 def test_self_modifying_code_gives_no_wrong_trace(record, scenario):
     recorded = Recorded(record(program("code"), scenario, options=("-F", "5000")))
     recorded.assert_no_wrong_trace()

@@ -32,7 +32,7 @@ def assert_three_in_ten(recorded, name):
 
 
 @x86_only
-def test_replaced_code_is_lifted_again_and_keeps_its_own_name(bpf, tmp_path):
+def test_replaced_code_is_lifted_again_and_keeps_its_own_name(tmp_path):
     recorded, _ = record_jit(tmp_path, program("jit"), "replace")
     recorded.assert_no_wrong_trace()
     assert recorded.share("end.stale") > 0
@@ -42,7 +42,7 @@ def test_replaced_code_is_lifted_again_and_keeps_its_own_name(bpf, tmp_path):
 
 
 @x86_only
-def test_data_within_a_method_stays_out_of_the_profile(bpf, tmp_path):
+def test_data_within_a_method_stays_out_of_the_profile(tmp_path):
     record_jit(tmp_path, program("jit"), "replace")
     stored = (tmp_path / "jit.pgs").read_bytes()
     if b"version1" not in stored:
@@ -52,19 +52,19 @@ def test_data_within_a_method_stays_out_of_the_profile(bpf, tmp_path):
 
 
 @x86_only
-def test_a_perf_map_that_is_a_link_is_not_followed(bpf, tmp_path):
+def test_a_perf_map_that_is_a_link_is_not_followed(tmp_path):
     recorded, said = record_jit(tmp_path, program("jit"), "link", tmp_path / "elsewhere")
     assert not recorded.functions(module="[jit]") and "nothing names" in said
     assert recorded.share("drop.no-binary") > 0.1
 
 
 @pytest.mark.parametrize("naming", ["--perf-basic-prof", "--perf-prof"])
-def test_node(bpf, tmp_path, naming):
+def test_node(tmp_path, naming):
     recorded, _ = record_jit(tmp_path, tool("node"), naming, FIXTURES / "jit" / "biased.js", 0.8)
     assert_three_in_ten(recorded, "biased ")
 
 
-def test_the_jvm_with_a_map_that_comes_at_its_exit(bpf, tmp_path):
+def test_the_jvm_with_a_map_that_comes_at_its_exit(tmp_path):
     run(tool("javac"), "-d", tmp_path, FIXTURES / "jit" / "Biased.java")
     recorded, _ = record_jit(tmp_path, tool("java"), "-XX:+UnlockDiagnosticVMOptions",
                              "-XX:+DumpPerfMapAtExit", "-XX:LoopUnrollLimit=0",

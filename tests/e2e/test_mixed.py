@@ -46,7 +46,7 @@ def instrumented(request, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def production(bpf, tmp_path_factory):
+def production(tmp_path_factory):
     directory = tmp_path_factory.mktemp("production")
     run(clang(), *PROFILING_FLAGS, "-o", directory / "plain", SOURCE)
     pgoscope("record", "-F", "4000", "-o", directory / "production.pgs", "--", directory / "plain",

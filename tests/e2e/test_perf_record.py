@@ -9,7 +9,8 @@ from llvm_profiles import parse
 from perf_counts import by_module, counts, figures
 from support import FIXTURES, PROFILING_FLAGS, clang, function_named, pgoscope, run, show, tool
 
-RECORD = ["record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "4000"]
+RECORD = ["record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "4000",
+          "--user-callchains"]
 
 
 @pytest.fixture(scope="module")

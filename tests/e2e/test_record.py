@@ -9,7 +9,6 @@ from recordings import (DENSE, Recorded, attached, finish, let_run, plugin, prog
                         started, unshare)
 from support import PGOSCOPE, pgoscope, run, tool
 
-pytestmark = pytest.mark.usefixtures("bpf")
 NEW_PIDS = ("--pid", "--fork", "--mount-proc", "--kill-child")
 
 
@@ -129,6 +128,7 @@ def test_a_binary_is_replaced_while_it_runs(tmp_path, moment):
     Recorded(tmp_path / "p").assert_known_mix()
 
 
+@pytest.mark.usefixtures("bpf")
 def test_code_that_outgrows_its_memory_is_cleared_and_reported(tmp_path):
     done = pgoscope("record", "-o", tmp_path / "p", *DENSE, "--code-memory", 2, "--",
                     program("large"))

@@ -11,10 +11,10 @@ from recordings import (DENSE, Recorded, as_nobody, attached, finish, let_run, o
                         program, running, started)
 from support import PGOSCOPE, pgoscope, run
 
-pytestmark = pytest.mark.usefixtures("bpf")
 VERIFIER_LIMIT = 1_000_000
 
 
+@pytest.mark.usefixtures("bpf")
 def test_the_summary_says_what_happened_and_what_to_type_next(tmp_path):
     said = pgoscope("record", "--", program("mix"), 300, cwd=tmp_path).stderr
     samples = Recorded(tmp_path / "profile.pgs").sums["samples"]
@@ -25,6 +25,7 @@ def test_the_summary_says_what_happened_and_what_to_type_next(tmp_path):
         assert part in said
 
 
+@pytest.mark.usefixtures("bpf")
 def test_the_program_stays_far_below_the_verifiers_limit(tmp_path):
     said = pgoscope("record", "-v", "-o", tmp_path / "p", *DENSE, "--", program("mix"), 50).stderr
     assert 1000 < int(re.search(r"verifier walked (\d+)", said)[1]) < VERIFIER_LIMIT / 3
@@ -162,6 +163,7 @@ def test_another_users_process_is_refused():
     assert str(target.pid) in done.stderr and "sudo" in done.stderr
 
 
+@pytest.mark.usefixtures("bpf")
 def test_a_kernel_that_can_freeze_gets_ptrace_mode_unless_the_user_insists(tmp_path):
     said = record_to_pipe(tmp_path, PGOSCOPE, "record", env=on_old_kernel())
     assert "6.1.0-9-amd64 can freeze" in said and "using ptrace mode" in said

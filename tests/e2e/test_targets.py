@@ -15,8 +15,8 @@ from recordings import (DENSE, NOBODY, Recorded, as_nobody, attached, finish, is
                         wait_until)
 from support import PGOSCOPE, pgoscope, run
 
-pytestmark = pytest.mark.usefixtures("bpf")
 EMULATED = ("-F", "100", "--trace-length", "256")
+FOR_EVER_MS = 3_600_000
 SYS_MODULE, NET_ADMIN, SETUID = 1 << 16, 1 << 12, 1 << 7
 
 
@@ -105,6 +105,7 @@ def test_a_container_in_a_cgroup_has_its_own_pids_and_files(tmp_path, cgroup):
     (["--cgroup", "/nowhere"], "cannot open the cgroup /nowhere"),
     (["--cgroup", "/tmp", "--mode", "probe"], "cannot follow a cgroup"),
     (["--cgroup", "/tmp", "--", "true"], "give either")])
+@pytest.mark.usefixtures("bpf")
 def test_a_bad_target_is_refused(tmp_path, options, complaint):
     assert complaint in pgoscope("record", "-o", tmp_path / "p", *options, status=2).stderr
 
@@ -117,6 +118,7 @@ def test_one_of_several_processes_has_gone(tmp_path):
     assert f"no process has the id {gone}" in process.said
 
 
+@pytest.mark.usefixtures("bpf")
 def test_a_child_forked_among_lost_notifications_is_found(tmp_path):
     with running(program("away")) as target:
         os.sched_setaffinity(target.pid, [min(os.sched_getaffinity(0))])
@@ -171,10 +173,20 @@ def test_under_sudo_the_output_is_the_callers(tmp_path, options, user):
     Recorded(tmp_path / "p").assert_traced("choose")
 
 
+def let_be_traced(target, process):
+    """However slow the emulator, the collector gets time to lift what the samples met."""
+    for _ in range(4):
+        let_run(target.pid, 2)
+        wait_until(lambda: is_waiting(process.pid))
+
+
 @in_guest
 def test_the_whole_machine(tmp_path):
-    with running(program("mix"), 60000) as old, recorder(tmp_path / "p", *EMULATED, "-a"):
-        run(program("mix", "-O2", name="new"), 2000)
+    later = program("mix", "-O2", name="new")
+    with running(program("mix"), FOR_EVER_MS) as old, \
+            recorder(tmp_path / "p", *EMULATED, "-a") as process, \
+            running(later, FOR_EVER_MS) as new:
+        let_be_traced(new, process)
         let_run(old.pid, 1)
     for module in "mix", "new":
         Recorded(tmp_path / "p").assert_traced("choose", module=module)
@@ -185,10 +197,12 @@ def test_a_cpu_goes_off_line_and_comes_back(tmp_path):
     switch = Path("/sys/devices/system/cpu/cpu1/online")
     if not switch.exists():
         pytest.skip("it needs a second CPU that can be unplugged")
-    with recorder(tmp_path / "p", *EMULATED, "-a"):
+    command = "taskset", "-c", 1, program("mix"), FOR_EVER_MS
+    with recorder(tmp_path / "p", *EMULATED, "-a") as process:
         switch.write_text("0")
         switch.write_text("1")
-        run("taskset", "-c", 1, program("mix"), 4000)
+        with running(*command) as target:
+            let_be_traced(target, process)
     Recorded(tmp_path / "p").assert_traced("choose")
 
 
