@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from guest import UNTIL_ATTACHED, Guest
+from recordings import program, public_folder
 from support import FIXTURES, PGOSCOPE, ROOT, run, tool
 
 BUILT = PGOSCOPE.parent / "kernels"
@@ -21,12 +22,15 @@ SOURCES = {"mix": ["record/mix.c"], "tasks": ["record/tasks.c"], "ticks": ["prob
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "old_kernel: for the kernels that are too old for lookahead")
+    config.addinivalue_line("markers", "needs_python: for the guests that share this machine's")
 
 
 def pytest_collection_modifyitems(items):
     def applies(item):
-        is_old = item.callspec.params["kernel"] in WITHOUT_LOOKAHEAD
-        return is_old == bool(item.get_closest_marker("old_kernel"))
+        name = item.callspec.params["kernel"]
+        if item.get_closest_marker("needs_python") and not name.startswith("x86_64"):
+            return False
+        return (name in WITHOUT_LOOKAHEAD) == bool(item.get_closest_marker("old_kernel"))
     items[:] = filter(applies, items)
 
 
@@ -47,7 +51,10 @@ class Machine(Guest):
         """Gives the profile's path, and what pgoscope said."""
         profile = self.folder / "recorded.pgs"
         profile.unlink(missing_ok=True)
-        done = self.run(*through, self.pgoscope, "record", "-v", "-o", profile, *arguments)
+        # The profile is read on this machine, which has none of a guest's vDSO but this copy.
+        cache = os.environ["PGOSCOPE_CACHE_DIR"] = str(self.folder / "cache")
+        done = self.run("/guest/bin/env", f"PGOSCOPE_CACHE_DIR={cache}",
+                        *through, self.pgoscope, "record", "-v", "-o", profile, *arguments)
         return profile, done.stderr
 
     def record_all(self, options, script, before=":"):
@@ -66,17 +73,16 @@ def build(path, architecture, name):
 
 
 @pytest.fixture(scope="session")
-def programs(tmp_path_factory):
+def programs():
     """Apart from the folder that guests write in, which they do not cache, as uprobes need."""
-    os.environ["PGOSCOPE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.pop("DEBUGINFOD_URLS", None)
-    folder = tmp_path_factory.mktemp("programs")
-    folder.chmod(0o755)
-    return folder
+    return Path(public_folder().name)
 
 
 @pytest.fixture(scope="session", params=KERNELS)
 def kernel(request):
+    os.environ["PGOSCOPE_TEST_CC"] = f"{request.param.partition('-')[0]}-linux-gnu-gcc"
+    program.cache_clear()
     return request.param
 
 

@@ -17,6 +17,8 @@ MACHINES = {"x86_64": ("q35", "ttyS0", "Nehalem"),
             "aarch64": ("virt", "ttyAMA0", "neoverse-n1,pmu=off")}
 # For scripts: waits until the pgoscope that was just started has nothing left to do.
 UNTIL_ATTACHED = "until grep -q poll /proc/$!/wchan; do kill -0 $! || exit; sleep 0.1; done"
+RATE = ("-F", "500")
+NOBODY = ("/guest/bin/nsenter", "-F", "-S", "65534", "-G", "65534")
 SYSTEM_FOLDERS = ("bin", "etc", "lib", "lib64", "opt", "sbin", "usr")
 READY = re.compile(rb"guest: ready after (\d+)\r?\n")
 # Only a guest that hangs should meet it, however slow the machine.

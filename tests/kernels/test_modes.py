@@ -4,12 +4,10 @@ import re
 
 import pytest
 
-from guest import UNTIL_ATTACHED
+from guest import NOBODY, RATE, UNTIL_ATTACHED
 from recordings import Recorded
 from support import function_named, pgoscope, run, show
 
-RATE = ("-F", "500")
-NOBODY = ("/guest/bin/nsenter", "-F", "-S", "65534", "-G", "65534")
 # The verifier gives up at a million, and its count differs between kernels and compilers.
 CEILINGS = {"lookahead": 250_000, "count_hit": 120_000}
 DEFAULT_CEILING = 20_000

@@ -1,6 +1,7 @@
-"""What takes too long for CI: a guest with two CPUs, and the end-to-end tests inside a guest."""
+"""In a guest with two CPUs: pytest itself, for tests of live processes and the whole machine."""
 
 import os
+import re
 import shlex
 import sys
 
@@ -10,22 +11,33 @@ from recordings import Recorded
 from support import ROOT
 
 # Arguments for pytest in tests/e2e. Emulation is too slow for all of them.
-INSIDE = os.environ.get("PGOSCOPE_INSIDE", "test_record.py -k 'loaded_later or inside_a_pid'")
+INSIDE = shlex.split(os.environ.get("PGOSCOPE_INSIDE", "")) or [
+    "test_targets.py::test_the_whole_machine",
+    "test_targets.py::test_a_cpu_goes_off_line_and_comes_back",
+    "test_targets.py::test_many_threads_take_no_descriptor_for_each_cpu",
+    "test_targets.py::test_a_container_in_a_cgroup_has_its_own_pids_and_files",
+    "test_record.py::test_pgoscope_inside_a_pid_namespace",
+    "test_record_command.py::test_an_interrupt_spares_a_process_that_was_attached_to",
+    "test_ptrace.py::test_a_command_can_be_stopped_and_continued_and_outlives_pgoscope",
+]
 
 
 def test_a_cpu_that_comes_online_is_sampled(two_cpu_guest):
     guest, switch = two_cpu_guest, "/sys/devices/system/cpu/cpu1/online"
+    # This guest's clock runs on while a busy host starves it, so lifting code might never end.
     profile = guest.record_all(
-        ("-F", "200"), f"echo 1 >{switch}; taskset 2 {guest.program('mix')} 6000",
-        before=f"echo 0 >{switch}")
-    Recorded(profile).assert_traced("choose")
+        ("--mode", "timer", "-F", "200"),
+        f"echo 1 >{switch}; taskset 2 {guest.program('mix')} 6000", before=f"echo 0 >{switch}")
+    assert Recorded(profile).total("samples", module="mix-" + guest.architecture) >= 30
 
 
-def test_end_to_end_tests_pass_inside(guest):
-    if guest.architecture != "x86_64":
-        pytest.skip("this guest has no Python and no compiler")
+@pytest.mark.needs_python
+def test_end_to_end_tests_pass_inside(two_cpu_guest):
+    guest = two_cpu_guest
     done = guest.run("/usr/bin/env", "-C", ROOT / "tests" / "e2e", f"PGOSCOPE={guest.pgoscope}",
-                     sys.executable, "-m", "pytest", "-q", "-rsfE", "--tb=short",
-                     "-p", "no:cacheprovider", "-p", "no:xdist", *shlex.split(INSIDE),
+                     "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-q",
+                     "-rsfE", "--tb=short", "--durations=10", "-p", "no:cacheprovider", *INSIDE,
                      timeout=3 * 3600)
     print(guest.name, done.stdout)
+    assert "PGOSCOPE_INSIDE" in os.environ or re.search(rf"^{len(INSIDE)} passed in", done.stdout,
+                                                        re.M)

@@ -1,0 +1,45 @@
+"""The tests of tests/e2e that record one command, with that recording made in a guest.
+
+This machine compiles and judges, which is far quicker, and serves arm64 too.
+"""
+
+import pytest
+
+from guest import NOBODY, RATE
+from recordings import Recorded
+from test_faults import (  # noqa: F401
+    test_a_device_is_never_read,
+    test_a_page_that_cannot_be_read_ends_the_trace)
+from test_ptrace import (  # noqa: F401
+    test_a_thread_weighs_as_much_as_its_cpu_time,
+    test_code_patched_between_samples_gives_no_wrong_trace,
+    test_system_calls_and_signals_are_undisturbed)
+from test_record import (  # noqa: F401
+    test_every_thread_and_child_is_sampled,
+    test_exec_puts_another_program_at_the_same_address,
+    test_known_ratios_come_back,
+    test_traces_cross_into_a_library_loaded_later_and_back,
+    test_traces_enter_the_vdso)
+
+
+@pytest.fixture
+def tmp_path(guest, request):
+    """One that the guest can see."""
+    path = guest.folder / request.node.name
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+def record(guest, tmp_path):
+    def record_command(*command, options=RATE, through=()):
+        # A guest's CPU is too slow for the rates that these tests ask for.
+        options = RATE if int(options[1]) > int(RATE[1]) else options
+        profile, _ = guest.record(*options, "--", *command, through=through)
+        return profile.rename(tmp_path / profile.name)
+    return record_command
+
+
+@pytest.fixture
+def confined(record):
+    return lambda *command, **options: Recorded(record(*command, through=NOBODY, **options))
