@@ -93,7 +93,8 @@ def main():
     step("Write the profile for clang", PGOSCOPE, "convert", "--to", "llvm", "--binary", "alerts",
          "-o", "alerts.prof", "alerts.pgs")
     step("Build again with it", *COMPILE, "-fprofile-sample-use=alerts.prof",
-         "-fsample-profile-use-profi", source, "-o", "alerts-pgo")
+         "-fsample-profile-use-profi", "-mllvm", "-use-iterative-bfi-inference", source,
+         "-o", "alerts-pgo")
     print("\n== Time both builds side by side, on other rules and events: shop orders", flush=True)
     builds = {name: [f"./{name}", *timed] for name in ("alerts", "alerts-pgo")}
     report(relative_times(builds, ROUNDS)["alerts-pgo"])

@@ -46,7 +46,7 @@ void pgs_llvm_advise(const struct pgs_context *ctx, const char *path)
 	pgs_put_shell_word(&word, path);
 	pgs_say(ctx, PGS_NOTE,
 		"build with: clang -O2 -g -fdebug-info-for-profiling -fprofile-sample-use=%s "
-		"-fsample-profile-use-profi ...",
+		"-fsample-profile-use-profi -mllvm -use-iterative-bfi-inference ...",
 		pgs_buf_text(&word));
 	pgs_say(ctx, PGS_NOTE,
 		"or with: rustc -O -Zdebug-info-for-profiling -Zprofile-sample-use=%s ...",
