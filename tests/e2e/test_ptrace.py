@@ -129,3 +129,12 @@ def test_doctor_finds_it_in_a_container():
     said = run(program("confine"), PGOSCOPE, "doctor").stdout
     verdicts = {mode: word for word, mode in re.findall(r"^(\w+) +(\w+) mode ", said, re.M)}
     assert [mode for mode, word in verdicts.items() if word == "ok"] == ["ptrace"]
+
+
+def test_where_it_is_denied_too_auto_gives_timer_mode(tmp_path):
+    if os.geteuid() and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("this kernel gives ordinary users no perf events")
+    said = run(program("confine", "-DDENIED=SYS_ptrace"), PGOSCOPE, "record", "-o", tmp_path / "p",
+               *DENSE, "--", program("mix"), 100).stderr
+    assert "cannot use ptrace mode" in said and "using timer mode" in said
+    assert Recorded(tmp_path / "p").total("samples", "choose") > 30
