@@ -3,8 +3,8 @@
 /* Round figures for a current out-of-order core. Only their ratios matter to a profile. */
 #define UOP_PS 80
 #define MISPREDICTION_PS 5000
-/* A stall is measured above a margin for noise, so it is worth a little more than it reads. */
-#define STALL_PS_PER_NS 1250
+/* A stall is measured above a margin for noise, so it is worth more than it reads. */
+#define STALL_PS_PER_NS 1800
 
 /* Cheap micro-ops that every trace is taken to have, so that one stall cannot erase a short one. */
 #define STEADYING_UOPS 64
