@@ -6,9 +6,8 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 .PHONY: test test-fresh-root unit-programs sanitized-programs demo bench
 
-# The program but for main, the public library, and the tests' own support code.
-$(BUILD)/libtesting.a: $(call objects_of,$(SUPPORT_SOURCES) $(PUBLIC_SOURCES) \
-		$(filter-out %/main.c,$(USER_SOURCES)))
+# The program but for main, and the tests' own support code.
+$(BUILD)/libtesting.a: $(call objects_of,$(SUPPORT_SOURCES) $(filter-out %/main.c,$(USER_SOURCES)))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libtesting.a $(BUILD)/libpgoscope.a

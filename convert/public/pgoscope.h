@@ -79,8 +79,8 @@ struct pgoscope_error *pgoscope_profile_new(struct pgoscope_context *context,
 
 /*
  * Reads a file of any known format, compressed or not; a directory of them; or "-", which is
- * standard input. For a compiler's raw counts (.gcda, .profraw, .profdata) it runs that compiler's
- * own tool as a child process.
+ * standard input. A compiler's raw counts (.gcda, .profraw, .profdata) are refused, since
+ * they need that compiler's own tool.
  */
 struct pgoscope_error *pgoscope_profile_read(struct pgoscope_context *context, const char *path,
 					     struct pgoscope_profile **out);

@@ -127,7 +127,8 @@ def test_it_exports_the_headers_functions_and_nothing_else(prefix, lib):
 def test_it_cannot_print_exit_or_record(prefix):
     used = run("nm", "-D", "--undefined-only", prefix / "lib/libpgoscope.so").stdout
     assert "malloc" in used
-    assert not re.findall(r" (?:stdout|stderr|printf|puts|_?exit|ptrace|bpf_\w+)\b", used)
+    assert not re.findall(r" (?:stdout|stderr|printf|puts|_?exit|ptrace|bpf_\w+|fork|posix_spawnp?)\b",
+                          used)
 
 
 @pytest.mark.parametrize("compiler, language", [("gcc", "-std=c99"), ("g++", "-std=c++11")])
@@ -178,12 +179,12 @@ def test_weights_directories_and_options_act_as_on_the_command_line(lib, recordi
     assert (tmp_path / "out").read_text() == with_types.stdout != plain.stdout
 
 
-def test_a_compilers_raw_counts_are_read_with_its_tool(lib, tmp_path):
+def test_a_compilers_raw_counts_are_refused(lib, tmp_path):
     run(tool("gcc"), "--coverage", "-o", "app", FIXTURES / "mixed/two_jobs.c", cwd=tmp_path)
     run("./app", "render", "1000", cwd=tmp_path)
     [counts] = tmp_path.glob("*.gcda")
-    lib.must(lib.profile_write(lib.read(counts), "llvm", tmp_path / "out"))
-    assert (tmp_path / "out").read_text() == pgoscope("convert", "-tllvm", "-o-", counts).stdout
+    with pytest.raises(AssertionError, match="needs gcov"):
+        lib.read(counts)
 
 
 def walked(lib, function):

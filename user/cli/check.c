@@ -4,10 +4,10 @@
 
 #include "analysis/infer_native.h"
 #include "cli/command.h"
-#include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "formats/pgs.h"
+#include "tasks/inputs.h"
 
 struct request {
 	const char *input, *output;
@@ -68,7 +68,7 @@ static struct pgs_err *check(struct pgs_context *ctx, const struct request *requ
 		TRY(cli_check_output(request->output, true));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	AUTO(pgs_profile_freep) struct pgs_profile *repaired = NULL;
-	TRY(cli_load_input(ctx, request->input, &profile));
+	TRY(pgs_load_input(ctx, request->input, &profile));
 	if (request->repair)
 		TRY(pgs_profile_repair(ctx, profile, &repaired));
 	AUTO(pgs_checks_fini) pgs_checks checks = { 0 };

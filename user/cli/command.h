@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/context.h"
+#include "base/version.h"
 
 #include <argp.h>
-
-#define PGOSCOPE_VERSION "0.1.0"
 
 enum { EXIT_VERDICT = 1, EXIT_TROUBLE = 2 };
 

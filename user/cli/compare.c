@@ -2,9 +2,9 @@
 #include "cli/compare.h"
 
 #include "cli/command.h"
-#include "cli/inputs.h"
 #include "cli/named_binaries.h"
 #include "cli/terminal.h"
+#include "tasks/inputs.h"
 
 #include <string.h>
 
@@ -72,8 +72,8 @@ static struct pgs_err *compare(const struct pgs_context *ctx, const struct reque
 	AUTO(pgs_profile_freep) struct pgs_profile *a = NULL;
 	AUTO(pgs_profile_freep) struct pgs_profile *b = NULL;
 	AUTO(pgs_comparison_freep) struct pgs_comparison *result = NULL;
-	TRY(cli_load_input(ctx, request->paths[PGS_SIDE_A], &a));
-	TRY(cli_load_input(ctx, request->paths[PGS_SIDE_B], &b));
+	TRY(pgs_load_input(ctx, request->paths[PGS_SIDE_A], &a));
+	TRY(pgs_load_input(ctx, request->paths[PGS_SIDE_B], &b));
 	TRY(cli_check_named_binaries(ctx, a, b));
 	TRY(pgs_wrapf(pgs_compare(ctx, a, b, &result), "comparing %s with %s",
 		      request->paths[PGS_SIDE_A], request->paths[PGS_SIDE_B]));

@@ -1,9 +1,9 @@
 /* pgoscope convert: writes profiles in the format that a compiler or optimiser reads. */
 #include "cli/command.h"
-#include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "formats/pgs.h"
+#include "tasks/inputs.h"
 
 struct request {
 	const struct pgs_format *format;
@@ -96,7 +96,7 @@ static struct pgs_err *convert(const struct pgs_context *ctx, const struct reque
 	for (size_t i = 0; request->format != &pgs_format_pgs && i < request->input_count; i++)
 		TRY(cli_protect_input(request->output, request->inputs[i]));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
-	TRY(cli_load_inputs(ctx, request->inputs, request->input_count, &profile));
+	TRY(pgs_load_inputs(ctx, request->inputs, request->input_count, &profile));
 	TRY(pgs_profile_save(ctx, profile, request->format, request->output));
 	if (strcmp(request->output, "-") == 0)
 		return NULL;

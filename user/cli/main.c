@@ -1,5 +1,6 @@
 /* Picks the subcommand. */
 #include "binary/binaries.h"
+#include "binary/cache.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "cli/tools.h"
@@ -39,25 +40,12 @@ static int print_version(void)
 	return cli_status(NULL);
 }
 
-/* NULL where the user has no place for a cache. The caller frees it. */
-static char *cache_directory(void)
-{
-	const char *own = getenv("PGOSCOPE_CACHE_DIR");
-	if (own)
-		return *own ? strdup(own) : NULL;
-	const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-	char *path;
-	if (base && *base == '/')
-		return asprintf(&path, "%s/pgoscope", base) < 0 ? NULL : path;
-	return !home || !*home || asprintf(&path, "%s/.cache/pgoscope", home) < 0 ? NULL : path;
-}
-
 static int run(const struct command *command, int argc, char **argv)
 {
 	struct pgs_context ctx = { .message = cli_message,
 				   .progress = cli_progress,
 				   .run_tool = cli_run_tool };
-	AUTO_FREE char *cache = cache_directory();
+	AUTO_FREE char *cache = pgs_cache_directory();
 	if (cli_status(pgs_binaries_new(cache, &ctx.binaries)))
 		return EXIT_TROUBLE;
 	static char name[32];

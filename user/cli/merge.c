@@ -2,11 +2,11 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "cli/command.h"
-#include "cli/inputs.h"
 #include "cli/named_binaries.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "formats/pgs.h"
+#include "tasks/inputs.h"
 
 #include <inttypes.h>
 
@@ -18,7 +18,7 @@ struct operand {
 };
 
 struct request {
-	struct cli_inputs inputs;
+	struct pgs_inputs inputs;
 	PGS_VEC(struct operand) operands;
 };
 
@@ -88,7 +88,7 @@ static char *trim(char *line)
 	return line + strspn(line, " \t");
 }
 
-static struct pgs_err *add_listed(struct cli_inputs *inputs, const char *path)
+static struct pgs_err *add_listed(struct pgs_inputs *inputs, const char *path)
 {
 	AUTO(pgs_input_freep) struct pgs_input *list = NULL;
 	TRY(pgs_input_open(path, &list));
@@ -108,7 +108,7 @@ static struct pgs_err *add_listed(struct cli_inputs *inputs, const char *path)
 						  pgs_input_name(list),
 						  pgs_input_line_number(list)),
 					 "a weight is a whole number from 1 up");
-		TRY(cli_inputs_add(inputs, operand.path, operand.weight));
+		TRY(pgs_inputs_add(inputs, operand.path, operand.weight));
 	}
 }
 
@@ -191,13 +191,13 @@ static void report_layers(const struct pgs_context *ctx, const struct pgs_profil
 
 static struct pgs_err *merge(struct request *request)
 {
-	struct cli_inputs *inputs = &request->inputs;
+	struct pgs_inputs *inputs = &request->inputs;
 	TRY(cli_check_output(inputs->output, true));
 	pgs_vec_each(operand, &request->operands)
-		TRY(operand->weight ? cli_inputs_add(inputs, operand->path, operand->weight) :
+		TRY(operand->weight ? pgs_inputs_add(inputs, operand->path, operand->weight) :
 				      add_listed(inputs, operand->path));
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
-	TRY(cli_inputs_finish(inputs, &profile));
+	TRY(pgs_inputs_finish(inputs, &profile));
 	/* No error, since a script may name every build that a fleet could be running. */
 	AUTO(pgs_err_freep)
 	struct pgs_err *unused = cli_check_named_binaries(inputs->ctx, profile, NULL);
@@ -230,7 +230,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	struct request request = { .inputs = { .ctx = ctx } };
 	cli_parse(ctx, &argp, CLI_BINARY | CLI_FORMATS, argc, argv, &request);
 	struct pgs_err *err = merge(&request);
-	cli_inputs_fini(&request.inputs);
+	pgs_inputs_fini(&request.inputs);
 	pgs_vec_fini(&request.operands);
 	return cli_status(err);
 }

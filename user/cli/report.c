@@ -2,11 +2,11 @@
 #include "cli/report.h"
 
 #include "cli/command.h"
-#include "cli/inputs.h"
 #include "cli/named_binaries.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "report/page.h"
+#include "tasks/inputs.h"
 
 #include <json-c/json.h>
 
@@ -114,7 +114,7 @@ static struct pgs_err *put_profiles(const struct pgs_context *ctx, struct reques
 	struct show *shows = request->shows;
 	for (size_t i = 0; i < request->path_count; i++) {
 		shows[i] = (struct show){ .ctx = ctx, .layers = PGS_ALL_LAYERS };
-		TRY(cli_load_input(ctx, request->paths[i], &shows[i].profile));
+		TRY(pgs_load_input(ctx, request->paths[i], &shows[i].profile));
 	}
 	TRY(cli_check_named_binaries(ctx, shows[0].profile, shows[1].profile));
 	if (request->path_count == PGS_SIDE_NR) {

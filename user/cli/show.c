@@ -3,9 +3,9 @@
 
 #include "analysis/il_twins.h"
 #include "cli/command.h"
-#include "cli/inputs.h"
 #include "cli/named_binaries.h"
 #include "cli/terminal.h"
+#include "tasks/inputs.h"
 
 #define DEFAULT_TOP 10
 
@@ -93,7 +93,7 @@ static struct pgs_err *check_selection(const struct show *show, const char *inpu
 static struct pgs_err *print_profile(struct request *request)
 {
 	struct show *show = &request->show;
-	TRY(cli_load_input(show->ctx, request->input, &show->profile));
+	TRY(pgs_load_input(show->ctx, request->input, &show->profile));
 	TRY(pgs_wrapf(cli_check_named_binaries(show->ctx, show->profile, NULL), "%s",
 		      request->input));
 	if (request->form != KEY_SCHEMA)

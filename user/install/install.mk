@@ -18,7 +18,7 @@ ifneq ($(filter install% uninstall,$(MAKECMDGOALS)),)
 $(if $(filter-out /%,$(firstword $(PREFIX))),$(error PREFIX must start with a slash, and is $(PREFIX)))
 endif
 
-VERSION := $(shell sed -n 's/^.define PGOSCOPE_VERSION "\(.*\)"/\1/p' user/cli/command.h)
+VERSION := $(shell sed -n 's/^.define PGOSCOPE_VERSION "\(.*\)"/\1/p' convert/base/version.h)
 SONAME := libpgoscope.so.0
 SHARED_OBJECT := $(SONAME).$(subst $() ,.,$(wordlist 2,3,$(subst ., ,$(VERSION))))
 # In a tarball, every file has the time of the commit.
@@ -37,16 +37,13 @@ CAN_DESCRIBE := $(or $(EMULATOR),$(filter $(shell uname -m)-%,$(MACHINE)))
 
 all: $(BUILD)/$(SHARED_OBJECT) $(if $(CAN_DESCRIBE),$(DESCRIBED))
 
-# Each of the two below takes from it only what it needs.
-$(BUILD)/libcommands.a: $(call objects_of,$(filter-out %/main.c,$(USER_SOURCES)))
-	rm -f $@ && $(AR) rcs $@ $^
-
 $(BUILD)/$(SHARED_OBJECT): convert/public/pgoscope.map $(call objects_of,$(PUBLIC_SOURCES)) \
-		$(BUILD)/libcommands.a $(BUILD)/libpgoscope.a
+		$(BUILD)/libpgoscope.a
 	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=$<,--as-needed,--gc-sections \
 		$(if $(SANITIZE),,-Wl,--no-undefined) -o $@ $(filter-out $<,$^) $(LIBRARY_LIBS) $(LDLIBS)
 
-$(BUILD)/describe: $(call objects_of,$(DESCRIBE_SOURCES)) $(BUILD)/libcommands.a $(BUILD)/libpgoscope.a
+$(BUILD)/describe: $(call objects_of,$(DESCRIBE_SOURCES) $(filter-out %/main.c,$(USER_SOURCES))) \
+		$(BUILD)/libpgoscope.a
 	$(LINK) -Wl,--wrap=argp_parse -o $@ $^ -lbpf $(LIBRARY_LIBS) $(LDLIBS)
 
 $(BUILD)/share/pgoscope-%.1: $(BUILD)/describe

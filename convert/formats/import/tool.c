@@ -6,7 +6,9 @@ struct pgs_err *pgs_import_run(const struct pgs_context *ctx, const char *tool, 
 			       const char *const words[], struct pgs_input **out)
 {
 	if (!ctx->run_tool)
-		return pgs_errf(PGS_EUNSUPPORTED, "this needs %s, and no tool may be run", tool);
+		return pgs_hintf(
+			pgs_errf(PGS_EUNSUPPORTED, "this needs %s, and no tool may be run", tool),
+			"turn it into a .pgs file with 'pgoscope merge' first");
 	char program[64];
 	snprintf(program, sizeof(program), "%s-%u", tool, version);
 	AUTO_VEC PGS_VEC(const char *) argv = { 0 };

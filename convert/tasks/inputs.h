@@ -8,14 +8,14 @@
  * Loads the paths and merges them into one sorted profile. A directory stands for the files under
  * it, but for hidden ones; with --binary, those that hold only other builds are passed over.
  */
-MUST_CHECK struct pgs_err *cli_load_inputs(const struct pgs_context *ctx, char *const *paths,
+MUST_CHECK struct pgs_err *pgs_load_inputs(const struct pgs_context *ctx, char *const *paths,
 					   size_t n, struct pgs_profile **out);
 /* The same for one path. */
-MUST_CHECK struct pgs_err *cli_load_input(const struct pgs_context *ctx, const char *path,
+MUST_CHECK struct pgs_err *pgs_load_input(const struct pgs_context *ctx, const char *path,
 					  struct pgs_profile **out);
 
 /* The same in steps. Set the first group of members, and zero the rest. */
-struct cli_inputs {
+struct pgs_inputs {
 	const struct pgs_context *ctx;
 	bool skip_bad; /* warn of an input that cannot be read, and go on */
 	uint64_t count_limit; /* leave out functions with a larger count; 0 leaves out none */
@@ -26,8 +26,8 @@ struct cli_inputs {
 	bool read_stdin;
 };
 
-MUST_CHECK struct pgs_err *cli_inputs_add(struct cli_inputs *inputs, const char *path,
+MUST_CHECK struct pgs_err *pgs_inputs_add(struct pgs_inputs *inputs, const char *path,
 					  uint64_t weight);
 /* Hands over the sorted sum. It is an error if nothing was merged. */
-MUST_CHECK struct pgs_err *cli_inputs_finish(struct cli_inputs *inputs, struct pgs_profile **out);
-void cli_inputs_fini(struct cli_inputs *inputs);
+MUST_CHECK struct pgs_err *pgs_inputs_finish(struct pgs_inputs *inputs, struct pgs_profile **out);
+void pgs_inputs_fini(struct pgs_inputs *inputs);

@@ -1,10 +1,9 @@
 /* The public header's version, errors and contexts. */
+#include "base/version.h"
 #include "binary/binaries.h"
 #include "binary/cache.h"
-#include "cli/command.h"
-#include "cli/tools.h"
 #include "formats/format.h"
-#include "library/objects.h"
+#include "public/objects.h"
 
 const char *pgoscope_version(void)
 {
@@ -42,7 +41,6 @@ static struct pgs_err *new_context(struct pgoscope_context **out)
 	TRY_ALLOC(context);
 	context->inner.message = pass_on_message;
 	context->inner.data = context;
-	context->inner.run_tool = cli_run_tool;
 	AUTO_FREE char *cache = pgs_cache_directory();
 	TRY(pgs_binaries_new(cache, &context->inner.binaries));
 	*out = TAKE(context);

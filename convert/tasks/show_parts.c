@@ -1,7 +1,7 @@
 /* Takes a profile apart by module and layer, into one shape for all three spaces. */
 #include "binary/debug_info.h"
-#include "cli/show.h"
 #include "formats/dotnet/kinds.h"
+#include "tasks/show.h"
 
 #include <inttypes.h>
 

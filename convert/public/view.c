@@ -1,6 +1,6 @@
 /* The public header's views. Their parts are those of `show`, under other names. */
-#include "cli/show.h"
-#include "library/objects.h"
+#include "public/objects.h"
+#include "tasks/show.h"
 
 struct pgoscope_view {
 	struct show show;

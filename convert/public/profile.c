@@ -1,9 +1,9 @@
 /* The public header's profiles. */
-#include "cli/inputs.h"
 #include "formats/format.h"
-#include "library/objects.h"
+#include "public/objects.h"
 #include "schema/merge.h"
 #include "schema/order.h"
+#include "tasks/inputs.h"
 
 /* A NULL path gives an empty profile. */
 static struct pgs_err *new_profile(struct pgoscope_context *context, const char *path,
@@ -11,7 +11,7 @@ static struct pgs_err *new_profile(struct pgoscope_context *context, const char 
 {
 	AUTO(pgs_profile_freep) struct pgs_profile *inner = NULL;
 	if (path)
-		TRY(cli_load_input(&context->inner, path, &inner));
+		TRY(pgs_load_input(&context->inner, path, &inner));
 	else
 		TRY_ALLOC(inner = pgs_profile_new());
 	struct pgoscope_profile *profile = malloc(sizeof(*profile));

@@ -1,7 +1,7 @@
 /* The public header's figures, of compare and of check. Their names are those of --json. */
 #include "analysis/check.h"
 #include "analysis/compare.h"
-#include "library/objects.h"
+#include "public/objects.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #include "analysis/compare.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "cli/show.h"
 #include "formats/dotnet/names.h"
+#include "tasks/show.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "cli/inputs.h"
+#include "tasks/inputs.h"
 
 #include "base/text.h"
 #include "binary/binaries.h"
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 struct source {
-	struct cli_inputs *inputs;
+	struct pgs_inputs *inputs;
 	const char *path;
 	uint64_t weight;
 	bool from_directory, warned;
@@ -95,7 +95,7 @@ static struct pgs_err *find_assemblies_beside(struct pgs_profile *profile, const
 
 static struct pgs_err *add_profile(struct source *source, const struct pgs_profile *profile)
 {
-	struct cli_inputs *inputs = source->inputs;
+	struct pgs_inputs *inputs = source->inputs;
 	if (source->from_directory && has_only_other_builds(inputs->ctx, profile)) {
 		pgs_say(inputs->ctx, PGS_DETAIL, "%s: of another build", source->path);
 		inputs->other_builds++;
@@ -138,7 +138,7 @@ static struct pgs_err *add_file(struct source *source)
 }
 
 /* Takes over err, and gives it back unless the input may be skipped. */
-static struct pgs_err *settle(struct cli_inputs *inputs, struct pgs_err *err)
+static struct pgs_err *settle(struct pgs_inputs *inputs, struct pgs_err *err)
 {
 	uint64_t seen = inputs->merged + inputs->bad + inputs->other_builds;
 	pgs_progress(inputs->ctx, "profiles read", seen, 0);
@@ -228,7 +228,7 @@ static struct pgs_err *add_directory(struct source source)
 	return errno ? pgs_err_errno("cannot list %s", source.path) : NULL;
 }
 
-struct pgs_err *cli_inputs_add(struct cli_inputs *inputs, const char *path, uint64_t weight)
+struct pgs_err *pgs_inputs_add(struct pgs_inputs *inputs, const char *path, uint64_t weight)
 {
 	struct source source = { .inputs = inputs, .path = path, .weight = weight };
 	struct stat status;
@@ -243,7 +243,7 @@ struct pgs_err *cli_inputs_add(struct cli_inputs *inputs, const char *path, uint
 	return settle(inputs, add_file(&source));
 }
 
-static struct pgs_err *nothing_merged(const struct cli_inputs *inputs)
+static struct pgs_err *nothing_merged(const struct pgs_inputs *inputs)
 {
 	if (inputs->other_builds)
 		return pgs_hintf(
@@ -259,7 +259,7 @@ static struct pgs_err *nothing_merged(const struct cli_inputs *inputs)
 			 "name a profile, or a directory that has some");
 }
 
-struct pgs_err *cli_inputs_finish(struct cli_inputs *inputs, struct pgs_profile **out)
+struct pgs_err *pgs_inputs_finish(struct pgs_inputs *inputs, struct pgs_profile **out)
 {
 	const struct pgs_context *ctx = inputs->ctx;
 	pgs_progress(ctx, NULL, 0, 0);
@@ -278,7 +278,7 @@ struct pgs_err *cli_inputs_finish(struct cli_inputs *inputs, struct pgs_profile 
 	return NULL;
 }
 
-void cli_inputs_fini(struct cli_inputs *inputs)
+void pgs_inputs_fini(struct pgs_inputs *inputs)
 {
 	pgs_profile_free(TAKE(inputs->profile));
 }
@@ -320,19 +320,19 @@ static struct pgs_err *join_named_builds(const struct pgs_context *ctx,
 	return NULL;
 }
 
-struct pgs_err *cli_load_inputs(const struct pgs_context *ctx, char *const *paths, size_t n,
+struct pgs_err *pgs_load_inputs(const struct pgs_context *ctx, char *const *paths, size_t n,
 				struct pgs_profile **out)
 {
-	AUTO(cli_inputs_fini) struct cli_inputs inputs = { .ctx = ctx };
+	AUTO(pgs_inputs_fini) struct pgs_inputs inputs = { .ctx = ctx };
 	for (size_t i = 0; i < n; i++)
-		TRY(cli_inputs_add(&inputs, paths[i], 1));
+		TRY(pgs_inputs_add(&inputs, paths[i], 1));
 	if (inputs.profile)
 		TRY(join_named_builds(ctx, &inputs.profile));
-	return cli_inputs_finish(&inputs, out);
+	return pgs_inputs_finish(&inputs, out);
 }
 
-struct pgs_err *cli_load_input(const struct pgs_context *ctx, const char *path,
+struct pgs_err *pgs_load_input(const struct pgs_context *ctx, const char *path,
 			       struct pgs_profile **out)
 {
-	return cli_load_inputs(ctx, (char *const[]){ (char *)path }, 1, out);
+	return pgs_load_inputs(ctx, (char *const[]){ (char *)path }, 1, out);
 }
