@@ -97,13 +97,15 @@ BOLT = shutil.which("llvm-bolt-22") or llvm_tool("llvm-bolt")
 CLANG = llvm_tool("clang"), llvm_tool("clang++"), "-O2 -g -fdebug-info-for-profiling"
 # It does nothing without a profile, and helps with either kind.
 ITERATIVE_INFERENCE = "-mllvm -use-iterative-bfi-inference"
+# The marks in our profile turn this on, so the instrumented build gets it too.
+EXT_TSP = "-mllvm -enable-ext-tsp-block-placement"
 GCC_FLAGS = "-O2 -g", "gcc", "-fauto-profile={}", "-fprofile-use={}"
 GCC_16 = Path(os.environ.get("PGOSCOPE_TOOLS", "/opt/pgoscope-tools")) / "gcc16" / "bin"
 
 COMPILERS = {
     "clang": Compiler(*CLANG, "llvm",
                       "-fprofile-sample-use={} -fsample-profile-use-profi " + ITERATIVE_INFERENCE,
-                      "-fprofile-use={} " + ITERATIVE_INFERENCE,
+                      f"-fprofile-use={{}} {ITERATIVE_INFERENCE} {EXT_TSP}",
                       f"{llvm_tool('llvm-profdata')} merge -o default.profdata *.profraw"),
     "gcc": Compiler("gcc", "g++", *GCC_FLAGS),
     "gcc16": Compiler(f"{GCC_16}/gcc", f"{GCC_16}/g++", *GCC_FLAGS),

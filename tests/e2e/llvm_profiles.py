@@ -27,6 +27,8 @@ def parse(text):
     """The functions, by name."""
     functions, stack = {}, []
     for line in text.splitlines():
+        if line.lstrip().startswith("!"):
+            continue
         if not line.startswith(" "):
             name, total, head = line.rsplit(":", 2)
             functions[name] = Function(name, int(total), int(head))

@@ -146,6 +146,21 @@ def test_gcc_12_learns_the_odds_of_an_arm_on_the_line_of_its_test(stepper, tmp_p
     assert sorted(re.findall(r"goto .*\[([\d.]+)%\]", body)) == ["10.00", "90.00"]
 
 
+@pytest.mark.parametrize("version", [19, 22])
+@pytest.mark.parametrize("to", ["llvm", "llvm-extbinary"])
+def test_clang_inlines_the_marked_calls_again(stepper, tmp_path, version, to):
+    source, binary = FIXTURES / "lines" / "tests.c", tmp_path / "tests"
+    run(clang(), *PROFILING_FLAGS, source, "-o", binary)
+    counts = count(stepper, binary)
+
+    def remarks(*options):
+        pgoscope("convert", "--to", to, *options, "-o", tmp_path / "profile", counts)
+        return run(tool(f"clang-{version}"), *PROFILING_FLAGS, "-Rpass=sample-profile-inline",
+                   f"-fprofile-sample-use={tmp_path}/profile", "-S", "-o", "-", source).stderr
+    assert re.search(r"'twice' inlined into 'main'.*preinliner", remarks())
+    assert "preinliner" not in remarks("--no-inline-marks")
+
+
 def test_the_maximum_rule_agrees_with_llvm_profgen(plain, tmp_path):
     binary, profile = plain
     run(tool("llvm-profgen-19", "llvm-profgen"), f"--binary={binary}", "--use-offset=0",

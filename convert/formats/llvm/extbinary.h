@@ -18,10 +18,12 @@ enum pgs_extbinary_section {
 /* A section's flags. Those in the high half depend on its type. */
 #define PGS_EXTBINARY_COMPRESSED 1ULL
 #define PGS_EXTBINARY_SUMMARY_CONTEXTS (2ULL << 32)
+#define PGS_EXTBINARY_SUMMARY_MARKS (16ULL << 32)
 #define PGS_EXTBINARY_SUMMARY_VTABLES (32ULL << 32)
 #define PGS_EXTBINARY_NAMES_MD5 (3ULL << 32)
 #define PGS_EXTBINARY_NAMES_UNIQUE (4ULL << 32)
 #define PGS_EXTBINARY_METADATA_PROBES (1ULL << 32)
+#define PGS_EXTBINARY_METADATA_ATTRIBUTES (2ULL << 32)
 
 bool pgs_extbinary_detect(struct pgs_cursor head);
 MUST_CHECK struct pgs_err *pgs_extbinary_read(const struct pgs_context *ctx, struct pgs_input *in,

@@ -7,7 +7,7 @@
 #define MILLION 1000000
 
 /* In file order. clang loads nothing unless the offsets come before the profiles. */
-enum { SUMMARY, NAMES, OFFSETS, PROFILES, SYMBOLS, SECTION_NR };
+enum { SUMMARY, NAMES, OFFSETS, PROFILES, SYMBOLS, METADATA, SECTION_NR };
 
 struct name {
 	const char *text; /* interned in the exported profile */
@@ -114,6 +114,32 @@ static void put_profiles(struct writer *writer)
 	}
 }
 
+static void put_attributes(struct writer *writer, const struct pgs_function *function,
+			   uint64_t threshold)
+{
+	struct pgs_buf *out = &writer->sections[METADATA];
+	bool marked =
+		function->key.caller && pgs_export_count(function, PGS_KIND_TOTAL) > threshold;
+	if (marked)
+		writer->flags[SUMMARY] |= PGS_EXTBINARY_SUMMARY_MARKS;
+	put_name(writer, out, function->key.name);
+	pgs_put_uleb(out, marked ? PGS_LLVM_SHOULD_BE_INLINED : 0);
+	pgs_put_uleb(out, function->inlined.n);
+	pgs_vec_each(inlined, &function->inlined) {
+		put_offset(out, (*inlined)->key.call_offset);
+		put_attributes(writer, *inlined, threshold);
+	}
+}
+
+static void put_marks(struct writer *writer, uint64_t threshold)
+{
+	writer->flags[METADATA] = PGS_EXTBINARY_METADATA_ATTRIBUTES;
+	pgs_vec_each(function, &writer->export.module->functions) {
+		if (pgs_export_count(*function, PGS_KIND_TOTAL) > threshold)
+			put_attributes(writer, *function, threshold);
+	}
+}
+
 static void put_names(struct writer *writer)
 {
 	pgs_put_uleb(&writer->sections[NAMES], writer->names.n);
@@ -159,7 +185,7 @@ static void put_summary(struct writer *writer)
 		pgs_put_uleb(out, least);
 		pgs_put_uleb(out, taken);
 	}
-	writer->flags[SUMMARY] = writer->vtables ? PGS_EXTBINARY_SUMMARY_VTABLES : 0;
+	writer->flags[SUMMARY] |= writer->vtables ? PGS_EXTBINARY_SUMMARY_VTABLES : 0;
 }
 
 static struct pgs_err *list_symbol(struct writer *writer, struct pgs_table *seen, const char *name,
@@ -200,7 +226,7 @@ static struct pgs_err *put_file(const struct writer *writer, struct pgs_buf *out
 {
 	static const enum pgs_extbinary_section types[SECTION_NR] = {
 		PGS_EXTBINARY_SUMMARY,	PGS_EXTBINARY_NAMES,   PGS_EXTBINARY_OFFSETS,
-		PGS_EXTBINARY_PROFILES, PGS_EXTBINARY_SYMBOLS,
+		PGS_EXTBINARY_PROFILES, PGS_EXTBINARY_SYMBOLS, PGS_EXTBINARY_METADATA,
 	};
 	pgs_put_uleb(out, PGS_EXTBINARY_MAGIC);
 	pgs_put_uleb(out, PGS_EXTBINARY_VERSION);
@@ -227,6 +253,7 @@ static struct pgs_err *write_extbinary(const struct pgs_context *ctx, struct pgs
 				 .vtables = pgs_setting(ctx, "vtables") };
 	TRY(pgs_export_source(ctx, profile, &writer.export));
 	put_profiles(&writer);
+	put_marks(&writer, pgs_llvm_mark_threshold(ctx, &writer.export));
 	put_names(&writer);
 	put_summary(&writer);
 	if (!pgs_setting(ctx, "no-symbol-list"))
@@ -237,6 +264,7 @@ static struct pgs_err *write_extbinary(const struct pgs_context *ctx, struct pgs
 static const struct pgs_option options[] = {
 	PGS_EXPORT_OPTIONS,
 	PGS_LLVM_VTABLES_OPTION,
+	PGS_LLVM_MARKS_OPTION,
 	{ "no-symbol-list", NULL, "llvm-extbinary: do not mark functions without samples as cold" },
 	{ 0 },
 };

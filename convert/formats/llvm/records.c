@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* A marked call is inlined at any cost in size, so it must hold one in this many of all counts. */
+#define MARKED_ONE_IN 10000
+
 bool pgs_llvm_next_record(const struct pgs_function *function, size_t *position,
 			  struct pgs_llvm_record *record)
 {
@@ -38,6 +41,17 @@ uint64_t pgs_llvm_total(const struct pgs_function *function)
 {
 	/* LLVM ignores a function whose total is 0, and so would miss that it is cold. */
 	return pgs_export_count(function, PGS_KIND_TOTAL) ?: pgs_export_never_ran(function);
+}
+
+uint64_t pgs_llvm_mark_threshold(const struct pgs_context *ctx, const struct pgs_export *export)
+{
+	/* Only a binary shows that the calls were inlined by a compiler, and at what size. */
+	if (!export->binary || pgs_setting(ctx, "no-inline-marks"))
+		return UINT64_MAX;
+	uint64_t total = 0;
+	pgs_vec_each(function, &export->module->functions)
+		total = pgs_sat_add(total, pgs_export_count(*function, PGS_KIND_TOTAL));
+	return total / MARKED_ONE_IN;
 }
 
 void pgs_llvm_advise(const struct pgs_context *ctx, const char *path)

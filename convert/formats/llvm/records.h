@@ -6,6 +6,12 @@
 #define PGS_LLVM_VTABLES_OPTION \
 	{ "vtables", NULL, "llvm: also write receiver types, which only LLVM 22 and later read" }
 
+#define PGS_LLVM_MARKS_OPTION \
+	{ "no-inline-marks", NULL, "llvm: do not mark hot inlined calls as ones to inline again" }
+
+/* The attribute of an inlined instance that LLVM calls ContextShouldBeInlined. */
+#define PGS_LLVM_SHOULD_BE_INLINED 2
+
 /* All that an exported function has at one source offset. */
 struct pgs_llvm_record {
 	uint64_t offset, count;
@@ -19,6 +25,11 @@ bool pgs_llvm_next_record(const struct pgs_function *function, size_t *position,
 			  struct pgs_llvm_record *record);
 /* The total to write for an exported function; 0 if it is to be left out. */
 uint64_t pgs_llvm_total(const struct pgs_function *function);
+/*
+ * The total above which an inlined instance is marked as one to inline again; UINT64_MAX if none
+ * is to be. A profile with marks also turns on LLVM's better inference, inliner and block layout.
+ */
+uint64_t pgs_llvm_mark_threshold(const struct pgs_context *ctx, const struct pgs_export *export);
 void pgs_llvm_advise(const struct pgs_context *ctx, const char *path);
 
 /* For readers. These fail when memory runs out, or on a value that LLVM would refuse. */

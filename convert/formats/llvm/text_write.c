@@ -41,7 +41,8 @@ static void put_tallies(struct pgs_buf *out, const struct pgs_element *tallies, 
 	pgs_put_text(out, "\n");
 }
 
-static void put_body(struct pgs_buf *out, const struct pgs_function *function, bool vtables)
+static void put_body(struct pgs_buf *out, const struct pgs_function *function, bool vtables,
+		     uint64_t mark_threshold)
 {
 	struct pgs_llvm_record record;
 	for (size_t position = 0; pgs_llvm_next_record(function, &position, &record);) {
@@ -57,10 +58,14 @@ static void put_body(struct pgs_buf *out, const struct pgs_function *function, b
 		}
 	}
 	pgs_vec_each(inlined, &function->inlined) {
+		uint64_t total = pgs_export_count(*inlined, PGS_KIND_TOTAL);
 		put_location(out, function, (*inlined)->key.call_offset);
 		put_name(out, (*inlined)->key.name, false);
-		pgs_putf(out, ":%" PRIu64 "\n", pgs_export_count(*inlined, PGS_KIND_TOTAL));
-		put_body(out, *inlined, vtables);
+		pgs_putf(out, ":%" PRIu64 "\n", total);
+		put_body(out, *inlined, vtables, mark_threshold);
+		if (total > mark_threshold)
+			pgs_putf(out, "%*s!Attributes: %d\n", (int)(*inlined)->depth + 1, "",
+				 PGS_LLVM_SHOULD_BE_INLINED);
 	}
 }
 
@@ -69,6 +74,7 @@ static struct pgs_err *write_text(const struct pgs_context *ctx, struct pgs_prof
 {
 	AUTO(pgs_export_fini) struct pgs_export export = { 0 };
 	TRY(pgs_export_source(ctx, profile, &export));
+	uint64_t mark_threshold = pgs_llvm_mark_threshold(ctx, &export);
 	pgs_vec_each(function, &export.module->functions) {
 		uint64_t total = pgs_llvm_total(*function);
 		if (!total)
@@ -76,12 +82,17 @@ static struct pgs_err *write_text(const struct pgs_context *ctx, struct pgs_prof
 		put_name(out, (*function)->key.name, false);
 		pgs_putf(out, ":%" PRIu64 ":%" PRIu64 "\n", total,
 			 pgs_export_count(*function, PGS_KIND_ENTRY));
-		put_body(out, *function, pgs_setting(ctx, "vtables"));
+		put_body(out, *function, pgs_setting(ctx, "vtables"), mark_threshold);
 	}
 	return NULL;
 }
 
-static const struct pgs_option options[] = { PGS_EXPORT_OPTIONS, PGS_LLVM_VTABLES_OPTION, { 0 } };
+static const struct pgs_option options[] = {
+	PGS_EXPORT_OPTIONS,
+	PGS_LLVM_VTABLES_OPTION,
+	PGS_LLVM_MARKS_OPTION,
+	{ 0 },
+};
 
 const struct pgs_format pgs_format_llvm = {
 	.name = "llvm",
