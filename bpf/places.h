@@ -64,6 +64,9 @@ PGS_OUTLINE int go_to_address(struct pgs_machine *m, __u64 address)
 	if (address < m->running.start || address >= m->running.end) {
 		if (!find_object(m, address) || !m->found.is_code)
 			return PGS_END_UNMAPPED;
+		/* A trace's first instruction may have been given a prelude since it was used. */
+		if (!m->running.end)
+			m->recent[recent_slot(address - m->found.base)] = 0;
 		m->running = m->found;
 		m->regs[PGS_REG_BASE] = m->running.base;
 	}

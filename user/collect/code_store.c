@@ -39,6 +39,7 @@ struct pgs_err *code_store_init(struct code_store *store, struct collector *coll
 				      .traces = pgs_traces_new(),
 				      .types = PGS_TABLE(struct type_entry, vaddr),
 				      .window = malloc(WINDOW_BYTES) };
+	pgs_preludes_init(&store->preludes);
 	generated_init(&store->generated, collector, &store->table);
 	TRY_ALLOC(store->traces && store->window);
 	return pgs_code_table_init(&store->table, pages, buckets,
@@ -48,6 +49,7 @@ struct pgs_err *code_store_init(struct code_store *store, struct collector *coll
 void code_store_fini(struct code_store *store)
 {
 	pgs_code_table_fini(&store->table);
+	pgs_preludes_fini(&store->preludes);
 	pgs_traces_free(store->traces);
 	generated_fini(&store->generated);
 	pgs_vec_fini(&store->objects);
@@ -277,6 +279,21 @@ static struct pgs_err *lift_around(struct code_store *store, uint32_t object, ui
 	return NULL;
 }
 
+/* Generated and patchable code has no file here, and gets none. */
+static struct pgs_err *add_prelude(struct code_store *store, uint32_t pc)
+{
+	struct pgs_code_place place = store->table.places[pc];
+	const struct code_file *file = store->objects.at[place.object - 1];
+	if (!file || !file->binary || !pgs_preludes_may_try(&store->preludes, place) ||
+	    !code_file_is_intact(file))
+		return NULL;
+	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	TRY(pgs_preludes_try(&store->preludes, &store->table, place, file->binary,
+			     file->first_vaddr));
+	store->collector->preparing_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	return NULL;
+}
+
 struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace *trace,
 				struct pgs_trace_share share)
 {
@@ -286,6 +303,8 @@ struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace
 		return collector_tally(store->collector, "drop.not-lifted", 1);
 	store->collector->traced_uops += trace->steps;
 	store->collector->barriers += pgs_trace_met_barrier(trace);
+	if (trace->end >= PGS_END_UNKNOWN_BRANCH && trace->end <= PGS_END_UNKNOWN_STORE)
+		TRY(add_prelude(store, trace->first_pc));
 	TRY(pgs_traces_add(store->traces, trace, share));
 	for (const struct pgs_note *note; (note = pgs_traces_next_note(store->traces));)
 		TRY(generated_meet_note(&store->generated, note));
@@ -359,6 +378,7 @@ struct pgs_err *code_store_clear(struct code_store *store)
 	TRY(flush_traces(store));
 	generated_clear(&store->generated);
 	pgs_code_table_clear(&store->table);
+	pgs_preludes_fini(&store->preludes);
 	pgs_vec_each(file, &store->objects) {
 		if (*file)
 			(*file)->object = 0;

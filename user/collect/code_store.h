@@ -1,12 +1,14 @@
 /* The lifted code of the watched processes' files, and the traces that ran on it. */
 #pragma once
 
+#include "binary/lift/prelude.h"
 #include "collect/jit/generated.h"
 #include "samples/traces.h"
 
 struct code_store {
 	struct collector *collector;
 	struct pgs_code_table table;
+	struct pgs_preludes preludes;
 	struct pgs_traces *traces;
 	PGS_VEC(struct code_file *) objects; /* object n is at n - 1; NULL for one of `generated` */
 	struct generated generated;
@@ -32,7 +34,7 @@ MUST_CHECK struct pgs_err *code_store_ranges(struct code_store *store,
 
 /* Lifts a whole program, unless it is so large that lifting on demand is cheaper. */
 MUST_CHECK struct pgs_err *code_store_prepare(struct code_store *store, struct code_file *file);
-/* Counts a trace, and lifts the code that it missed. */
+/* Counts a trace, and lifts the code or the prelude that it missed. */
 MUST_CHECK struct pgs_err *code_store_take(struct code_store *store, const struct pgs_trace *trace,
 					   struct pgs_trace_share share);
 

@@ -320,6 +320,23 @@ bool pgs_code_table_lift_all(struct pgs_code_table *table, const struct pgs_code
 	return true;
 }
 
+void pgs_code_table_prefix(struct pgs_code_table *table, struct pgs_code_place place,
+			   const struct pgs_lifted *prefix)
+{
+	uint64_t key = pgs_index_key(place.object, place.offset);
+	uint32_t old_pc = pgs_code_table_find(table, place.object, place.offset);
+	if (!old_pc || !begin_batch(table, NULL))
+		return;
+	uint32_t pc = table->used;
+	for (unsigned i = 0; i <= prefix->count; i++, table->used++) {
+		*pgs_code_table_uop(table, table->used) =
+			i < prefix->count ? prefix->uops[i] :
+					    plain_uop(PGS_OP_GOTO, place.offset, old_pc);
+		table->places[table->used] = place;
+	}
+	__atomic_store_n(index_entry(table, key), key << PGS_PC_BITS | pc, __ATOMIC_RELEASE);
+}
+
 uint32_t pgs_code_table_count(const struct pgs_code_table *table, uint32_t pc, uint32_t last_pc)
 {
 	uint32_t count = 0, offset = UINT32_MAX;
@@ -332,7 +349,9 @@ uint32_t pgs_code_table_count(const struct pgs_code_table *table, uint32_t pc, u
 		if (pc == last_pc || uop->op == PGS_OP_JUMP || uop->op == PGS_OP_INDIRECT ||
 		    uop->op == PGS_OP_END)
 			break;
-		pc = links ? pgs_code_table_find(table, place.object, place.offset) : pc + 1;
+		pc = uop->op == PGS_OP_GOTO ? uop->target :
+		     links ? pgs_code_table_find(table, place.object, place.offset) :
+			     pc + 1;
 	}
 	return count;
 }

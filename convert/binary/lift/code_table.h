@@ -57,6 +57,13 @@ bool pgs_code_table_lift(struct pgs_code_table *table, const struct pgs_code_spa
 /* Lifts all of the code in one sweep. False if the table is full. */
 bool pgs_code_table_lift_all(struct pgs_code_table *table, const struct pgs_code_span *code);
 
+/*
+ * Puts micro-ops before a lifted instruction, as part of it, for whoever looks it up from now on.
+ * Does nothing if the table is full.
+ */
+void pgs_code_table_prefix(struct pgs_code_table *table, struct pgs_code_place place,
+			   const struct pgs_lifted *prefix);
+
 /* The pc of an instruction's first micro-op, or 0 if it is not lifted. */
 uint32_t pgs_code_table_find(const struct pgs_code_table *table, uint32_t object, uint32_t offset);
 

@@ -1,0 +1,330 @@
+#include "binary/ways_in.h"
+
+#include "binary/symbol_sources.h"
+
+#include <unistd.h>
+
+#define MAX_FUNCTION_BYTES (64U << 10)
+#define SCANNED_BYTES (64U << 10)
+#define LONGEST_FAR_BRANCH 6
+/* The scan of all code leaves out x86's two-byte branches, which reach this far. */
+#define SHORT_REACH 130
+#define MAX_CROSSINGS (1U << 18)
+#define MAX_CROSSINGS_INTO_ONE 1024
+
+struct function {
+	uint64_t vaddr;
+	uint32_t size;
+	uint32_t listed; /* its place in the unwind table */
+	uint32_t beside[2]; /* the indices of the functions listed before and after it */
+	enum { UNSEEN, DIRECT, OPAQUE } jumps;
+};
+
+/* What looks like a branch into the middle of another function. A false one costs only chances. */
+struct crossing {
+	uint64_t to, from;
+};
+
+struct pgs_ways_in {
+	PGS_VEC(struct function) functions;
+	PGS_VEC(struct crossing) crossings;
+	bool is_complete;
+};
+
+void pgs_body_fini(struct pgs_body *body)
+{
+	pgs_vec_fini(&body->bytes);
+	pgs_vec_fini(&body->insns);
+}
+
+uint32_t pgs_body_find(const struct pgs_body *body, uint64_t vaddr)
+{
+	size_t n = pgs_vec_count_up_to(&body->insns, insn.vaddr, vaddr);
+	return n && body->insns.at[n - 1].insn.vaddr == vaddr ? (uint32_t)n - 1 : PGS_NO_TARGET;
+}
+
+uint64_t pgs_code_bytes(const struct pgs_binary *binary)
+{
+	uint64_t bytes = 0;
+	pgs_vec_each(segment, &binary->segments)
+		bytes += segment->executable ? PGS_MIN(segment->file_size, UINT32_MAX) : 0;
+	return bytes;
+}
+
+static int by_first_word(const void *a, const void *b)
+{
+	return PGS_CMP(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool holds(const struct function *function, uint64_t vaddr)
+{
+	return function && vaddr - function->vaddr < function->size;
+}
+
+static struct function *function_at(const struct pgs_ways_in *ways, uint64_t vaddr)
+{
+	size_t n = pgs_vec_count_up_to(&ways->functions, vaddr, vaddr);
+	return n && holds(&ways->functions.at[n - 1], vaddr) ? &ways->functions.at[n - 1] : NULL;
+}
+
+/* Symbol tables are far larger than unwind tables, and their sizes are less to be trusted. */
+static struct pgs_err *list_functions(struct pgs_ways_in *ways, struct pgs_binary *binary)
+{
+	AUTO_VEC pgs_claims claims = { 0 };
+	TRY(pgs_claim_eh_frame(binary, &claims));
+	uint32_t n = (uint32_t)claims.n;
+	AUTO_FREE uint32_t *index_of = calloc(n + 1, sizeof(*index_of));
+	TRY_ALLOC(index_of && pgs_vec_reserve(&ways->functions, n));
+	for (uint32_t i = 0; i < n; i++)
+		ways->functions.at[ways->functions.n++] =
+			(struct function){ .vaddr = claims.at[i].vaddr,
+					   .size = (uint32_t)claims.at[i].size,
+					   .listed = i };
+	pgs_vec_sort(&ways->functions, by_first_word);
+	for (uint32_t i = 0; i < n; i++)
+		index_of[ways->functions.at[i].listed] = i;
+	ways->is_complete = n;
+	pgs_vec_each(function, &ways->functions) {
+		function->beside[0] = index_of[function->listed - (function->listed > 0)];
+		function->beside[1] = index_of[function->listed + (function->listed + 1 < n)];
+		if (function > ways->functions.at && holds(function - 1, function->vaddr))
+			ways->is_complete = false;
+	}
+	return NULL;
+}
+
+/* Code is read, not mapped, since mapped pages count as memory. */
+static bool read_code(const struct pgs_binary *binary, uint64_t vaddr, uint8_t *bytes, size_t size)
+{
+	uint64_t file_off;
+	return pgs_binary_file_off_of(binary, vaddr, &file_off) &&
+	       pread(binary->fd, bytes, size, (off_t)file_off) == (ssize_t)size;
+}
+
+/* Where a far branch would lead if one began at the cursor, or 0. Much quicker than decoding. */
+static uint64_t far_target(enum pgs_arch arch, struct pgs_cursor code, uint64_t vaddr)
+{
+	if (arch != PGS_ARCH_X86_64) {
+		struct pgs_insn insn;
+		return vaddr % 4 == 0 && pgs_insn_decode(arch, &code, vaddr, &insn) ? insn.target :
+										      0;
+	}
+	uint8_t opcode = pgs_u8(&code);
+	if (opcode == 0x0f && pgs_u8(&code) >> 4 == 8) /* jcc */
+		return vaddr + 6 + (uint64_t)(int32_t)pgs_le32(&code);
+	if (opcode == 0xe8 || opcode == 0xe9) /* call, jmp */
+		return vaddr + 5 + (uint64_t)(int32_t)pgs_le32(&code);
+	return 0;
+}
+
+static struct pgs_err *scan_segment(struct pgs_ways_in *ways, const struct pgs_binary *binary,
+				    const struct pgs_segment *segment, uint8_t *bytes)
+{
+	const struct function *last = NULL;
+	for (uint64_t done = 0; done < segment->file_size && ways->is_complete;
+	     done += SCANNED_BYTES) {
+		size_t size =
+			PGS_MIN(segment->file_size - done, SCANNED_BYTES + LONGEST_FAR_BRANCH);
+		ways->is_complete = ways->crossings.n < MAX_CROSSINGS &&
+				    read_code(binary, segment->vaddr + done, bytes, size);
+		for (size_t i = 0; i < PGS_MIN(size, SCANNED_BYTES) && ways->is_complete; i++) {
+			uint64_t from = segment->vaddr + done + i;
+			uint64_t to = far_target(
+				binary->arch, (struct pgs_cursor){ bytes, size, i, false }, from);
+			if (!to || (holds(last, from) && holds(last, to)))
+				continue;
+			const struct function *entered = function_at(ways, to);
+			if (holds(entered, from))
+				last = entered;
+			else if (entered && to != entered->vaddr)
+				TRY_ALLOC(pgs_vec_push(&ways->crossings,
+						       (struct crossing){ to, from }));
+		}
+	}
+	return NULL;
+}
+
+struct pgs_err *pgs_ways_in_new(struct pgs_binary *binary, struct pgs_ways_in **out)
+{
+	AUTO(pgs_ways_in_freep) struct pgs_ways_in *ways = calloc(1, sizeof(*ways));
+	AUTO_FREE uint8_t *bytes = malloc(SCANNED_BYTES + LONGEST_FAR_BRANCH);
+	TRY_ALLOC(ways && bytes);
+	TRY(list_functions(ways, binary));
+	pgs_vec_each(segment, &binary->segments) {
+		if (segment->executable)
+			TRY(scan_segment(ways, binary, segment, bytes));
+	}
+	pgs_vec_sort(&ways->crossings, by_first_word);
+	*out = TAKE(ways);
+	return NULL;
+}
+
+void pgs_ways_in_free(struct pgs_ways_in *ways)
+{
+	if (!ways)
+		return;
+	pgs_vec_fini(&ways->functions);
+	pgs_vec_fini(&ways->crossings);
+	free(ways);
+}
+
+static bool read_body(const struct pgs_binary *binary, uint64_t vaddr, uint64_t size,
+		      struct pgs_body *body)
+{
+	if (size > MAX_FUNCTION_BYTES || !pgs_vec_reserve(&body->bytes, size) ||
+	    !read_code(binary, vaddr, body->bytes.at, size))
+		return false;
+	body->vaddr = vaddr;
+	body->bytes.n = size;
+	return true;
+}
+
+static bool decode_body(const struct pgs_binary *binary, uint64_t vaddr, uint64_t size,
+			struct pgs_body *body)
+{
+	if (!read_body(binary, vaddr, size, body))
+		return false;
+	for (struct pgs_cursor code = { body->bytes.at, size, 0, false }; pgs_left(&code);) {
+		struct pgs_body_insn next = { .target = PGS_NO_TARGET, .is_entry = !code.off };
+		if (!pgs_insn_decode(binary->arch, &code, vaddr + code.off, &next.insn) ||
+		    !pgs_vec_push(&body->insns, next))
+			return false;
+	}
+	return true;
+}
+
+static bool decode_if_direct(const struct pgs_binary *binary, struct function *function,
+			     struct pgs_body *body)
+{
+	bool is_direct = function->jumps != OPAQUE &&
+			 decode_body(binary, function->vaddr, function->size, body);
+	pgs_vec_each(each, &body->insns)
+		is_direct &= each->insn.flow != PGS_FLOW_INDIRECT_JUMP;
+	function->jumps = is_direct ? DIRECT : OPAQUE;
+	return is_direct;
+}
+
+static bool has_only_direct_jumps(const struct pgs_binary *binary, struct function *function)
+{
+	AUTO(pgs_body_fini) struct pgs_body body = { 0 };
+	return function->jumps == DIRECT || decode_if_direct(binary, function, &body);
+}
+
+/* A branch can land inside an instruction, as past a lock prefix, and fall back into step. */
+static bool enter(enum pgs_arch arch, struct pgs_body *body, uint64_t vaddr)
+{
+	struct pgs_cursor code = { body->bytes.at, body->bytes.n, vaddr - body->vaddr, false };
+	while (code.off < code.size) {
+		uint32_t index = pgs_body_find(body, body->vaddr + code.off);
+		if (index != PGS_NO_TARGET) {
+			body->insns.at[index].is_entry = true;
+			break;
+		}
+		struct pgs_insn insn;
+		if (!pgs_insn_decode(arch, &code, body->vaddr + code.off, &insn) ||
+		    insn.flow != PGS_FLOW_NEXT)
+			return false;
+	}
+	return true;
+}
+
+static bool link_jumps(enum pgs_arch arch, struct pgs_body *body)
+{
+	pgs_vec_each(each, &body->insns) {
+		if (each->insn.flow != PGS_FLOW_CALL)
+			each->target = pgs_body_find(body, each->insn.target);
+		if (each->target == PGS_NO_TARGET && !enter(arch, body, each->insn.target))
+			return false;
+	}
+	return true;
+}
+
+static bool enter_from_afar(const struct pgs_ways_in *ways, const struct pgs_binary *binary,
+			    struct pgs_body *body)
+{
+	size_t first = pgs_vec_count_up_to(&ways->crossings, to, body->vaddr);
+	size_t end = pgs_vec_count_up_to(&ways->crossings, to, body->vaddr + body->bytes.n - 1);
+	for (size_t i = first; i < end; i++) {
+		struct function *source = function_at(ways, ways->crossings.at[i].from);
+		if (i - first == MAX_CROSSINGS_INTO_ONE ||
+		    (source && !has_only_direct_jumps(binary, source)) ||
+		    !enter(binary->arch, body, ways->crossings.at[i].to))
+			return false;
+	}
+	return true;
+}
+
+/* Whether any two bytes of a stretch would be a short branch to past the body's start. */
+static bool may_branch_into(const struct pgs_body *near, const struct pgs_body *body)
+{
+	for (size_t i = 0; i + 1 < near->bytes.n; i++) {
+		uint8_t opcode = near->bytes.at[i];
+		uint64_t to = near->vaddr + i + 2 + (uint64_t)(int8_t)near->bytes.at[i + 1];
+		if ((opcode >> 4 == 7 || opcode == 0xeb || (opcode & 0xfc) == 0xe0) &&
+		    to - body->vaddr - 1 < body->bytes.n - 1)
+			return true;
+	}
+	return false;
+}
+
+/* Goes over the functions in [vaddr, end), and the gaps between them. */
+static bool enter_from_nearby(const struct pgs_ways_in *ways, const struct pgs_binary *binary,
+			      uint64_t vaddr, uint64_t end, struct pgs_body *body)
+{
+	while (vaddr < end) {
+		size_t n = pgs_vec_count_up_to(&ways->functions, vaddr, vaddr);
+		const struct function *before = n ? &ways->functions.at[n - 1] : NULL;
+		uint64_t first = before ? before->vaddr : vaddr;
+		uint64_t after = n < ways->functions.n ? ways->functions.at[n].vaddr : end;
+		if (holds(before, vaddr))
+			after = first + before->size;
+		else if (before)
+			first += before->size;
+		AUTO(pgs_body_fini) struct pgs_body near = { 0 };
+		if (!read_body(binary, vaddr, PGS_MIN(after, end) - vaddr, &near) ||
+		    may_branch_into(&near, body)) {
+			if (!decode_body(binary, first, after - first, &near))
+				return false;
+		}
+		pgs_vec_each(each, &near.insns) {
+			if (!enter(binary->arch, body, each->insn.target))
+				return false;
+		}
+		vaddr = after;
+	}
+	return true;
+}
+
+static bool enter_by_short_branches(const struct pgs_ways_in *ways, const struct pgs_binary *binary,
+				    struct pgs_body *body)
+{
+	uint64_t start = body->vaddr, end = start + body->bytes.n;
+	pgs_vec_each(segment, &binary->segments) {
+		uint64_t within = start - segment->vaddr;
+		if (segment->executable && within < segment->file_size)
+			return enter_from_nearby(ways, binary, start - PGS_MIN(within, SHORT_REACH),
+						 start, body) &&
+			       enter_from_nearby(ways, binary, end,
+						 PGS_MIN(end + SHORT_REACH,
+							 segment->vaddr + segment->file_size),
+						 body);
+	}
+	return false;
+}
+
+bool pgs_ways_in_body(struct pgs_ways_in *ways, const struct pgs_binary *binary, uint64_t vaddr,
+		      struct pgs_body *body)
+{
+	struct function *function = ways->is_complete ? function_at(ways, vaddr) : NULL;
+	if (!function || !decode_if_direct(binary, function, body))
+		return false;
+	/* A jump table serves a function's cold part too, which is listed beside it but lies apart.
+	 */
+	for (size_t i = 0; i < ARRAY_SIZE(function->beside); i++) {
+		struct function *other = &ways->functions.at[function->beside[i]];
+		if (other - function != (i ? 1 : -1) && !has_only_direct_jumps(binary, other))
+			return false;
+	}
+	return link_jumps(binary->arch, body) && enter_from_afar(ways, binary, body) &&
+	       (binary->arch != PGS_ARCH_X86_64 || enter_by_short_branches(ways, binary, body));
+}

@@ -1,0 +1,41 @@
+/*
+ * Where control can enter a binary's functions: at their starts, and wherever a direct branch
+ * leads. An indirect jump is taken to stay in its function and the parts split off from it, or to
+ * go to the start of a function or to where a call returns.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "binary/binary.h"
+#include "binary/insn.h"
+
+struct pgs_ways_in;
+
+struct pgs_body_insn {
+	struct pgs_insn insn;
+	uint32_t target; /* the index of the instruction that it may jump to, or PGS_NO_TARGET */
+	bool is_entry; /* reached in some way other than a jump or a step within the body */
+};
+
+#define PGS_NO_TARGET UINT32_MAX
+
+/* All of one function. */
+struct pgs_body {
+	uint64_t vaddr;
+	PGS_VEC(uint8_t) bytes;
+	PGS_VEC(struct pgs_body_insn) insns;
+};
+
+void pgs_body_fini(struct pgs_body *body);
+/* The index of the instruction that starts at vaddr, or PGS_NO_TARGET. */
+uint32_t pgs_body_find(const struct pgs_body *body, uint64_t vaddr);
+
+/* How much code pgs_ways_in_new() reads. */
+uint64_t pgs_code_bytes(const struct pgs_binary *binary);
+MUST_CHECK struct pgs_err *pgs_ways_in_new(struct pgs_binary *binary, struct pgs_ways_in **out);
+void pgs_ways_in_free(struct pgs_ways_in *ways);
+DEFINE_CLEANUP(struct pgs_ways_in, pgs_ways_in_free)
+
+/* Fills an empty body with the function around vaddr. False unless all ways into it are known. */
+bool pgs_ways_in_body(struct pgs_ways_in *ways, const struct pgs_binary *binary, uint64_t vaddr,
+		      struct pgs_body *body);
