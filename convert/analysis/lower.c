@@ -56,6 +56,12 @@ static uint64_t offset_of(const struct pgs_frame *frame)
 	return pgs_source_offset(frame->line - frame->declaration_line, frame->discriminator);
 }
 
+/* gcc splits a function to inline its start, and may then inline the rest at its declaration. */
+static bool is_rejoined(const struct pgs_frame *caller, const struct pgs_frame *callee)
+{
+	return caller->function == callee->function && caller->line == caller->declaration_line;
+}
+
 static struct pgs_err *locate(struct lowering *lowering, uint64_t vaddr, struct place *place)
 {
 	const struct pgs_frame *frames;
@@ -66,6 +72,12 @@ static struct pgs_err *locate(struct lowering *lowering, uint64_t vaddr, struct 
 		place->frame = frames[0];
 	for (size_t i = 0; i < n && *frames[i].function && frames[i].declaration_line; i++) {
 		struct instance *known = &lowering->stack[i];
+		if (i && frames[n - 1].first_line && !lowering->by_maximum &&
+		    is_rejoined(&frames[i - 1], &frames[i])) {
+			place->offset = offset_of(&frames[i]);
+			place->frame = frames[i];
+			continue;
+		}
 		/* Merged calls have line 0, where no compiler looks, so the callee's record serves.
 		 */
 		if (i && !frames[i - 1].line && !lowering->by_maximum)

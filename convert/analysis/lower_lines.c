@@ -62,7 +62,7 @@ static uint64_t count_unguarded(const struct pgs_paths *paths, const struct pgs_
 		uint32_t head = pgs_paths_loop_head(paths, latch->block);
 		if (latch->branches && latch->duplication == 1 && head != PGS_NO_BLOCK &&
 		    begins_below(&blocks[head], latch))
-			return pgs_sat_add(latch->count, paths->entries[head]);
+			return pgs_sat_add(latch->count, pgs_paths_entries(paths, head));
 	}
 	return 0;
 }

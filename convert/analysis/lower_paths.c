@@ -187,6 +187,11 @@ uint32_t pgs_paths_loop_head(const struct pgs_paths *paths, uint32_t latch)
 							  PGS_NO_BLOCK;
 }
 
+uint64_t pgs_paths_entries(const struct pgs_paths *paths, uint32_t head)
+{
+	return paths->entries[head];
+}
+
 bool pgs_paths_guards(const struct pgs_paths *paths, uint32_t guard, uint32_t latch)
 {
 	uint32_t head = pgs_paths_loop_head(paths, latch);

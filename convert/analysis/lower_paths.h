@@ -22,5 +22,7 @@ void pgs_paths_fini(struct pgs_paths *paths);
 bool pgs_paths_join(const struct pgs_paths *paths, uint32_t a, uint32_t b);
 /* The head of the loop that `latch` closes, or PGS_NO_BLOCK. */
 uint32_t pgs_paths_loop_head(const struct pgs_paths *paths, uint32_t latch);
+/* How often the loop that `head` heads was entered from outside. */
+uint64_t pgs_paths_entries(const struct pgs_paths *paths, uint32_t head);
 /* Whether `latch` closes a loop, and `guard` comes before that loop. */
 bool pgs_paths_guards(const struct pgs_paths *paths, uint32_t guard, uint32_t latch);

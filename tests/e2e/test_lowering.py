@@ -118,6 +118,16 @@ def test_clones_and_cold_parts_count_under_their_function(stepper, tmp_path):
     assert functions["work"].calls() == {"rarely": 10}
 
 
+def test_a_split_function_that_gcc_joined_again_is_one_function(stepper, tmp_path):
+    binary = tmp_path / "rejoined"
+    run(tool("gcc-12"), "-O2", "-g", FIXTURES / "lines" / "rejoined.c", "-o", binary)
+    profile = count(stepper, binary)
+    as_built = parse(convert(profile, "--line-counts=max").stdout)["work"]
+    assert inlined_names(as_built) == ["work", "work"]
+    work = parse(convert(profile).stdout)["work"]
+    assert not work.inlined and (work.lines[2, 0], work.lines[4, 0]) == (100, 10)
+
+
 def test_a_loop_that_lost_its_guard_counts_its_first_test(stepper, tmp_path):
     binary = tmp_path / "tests"
     run(clang(), *PROFILING_FLAGS, FIXTURES / "lines" / "tests.c", "-o", binary)
