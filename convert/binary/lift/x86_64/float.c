@@ -98,7 +98,7 @@ static bool compare_to_flags(struct x86_lifter *l, const struct form *form)
 {
 	struct pgs_uop *uop =
 		emit(l, form, pgs_temp(l->e), low_lane(l, l->op[0]), low_lane(l, l->op[1]));
-	uop->imm = PGS_FLAG_C | PGS_FLAG_Z << 8 | (PGS_FLAG_C | PGS_FLAG_Z | PGS_FLAG_P) << 24;
+	uop->imm = X86_COMPARISON_FLAGS;
 	pgs_emit_flags(l->e, pgs_reg(uop->dst), PGS_FLAGS_ALL, 0);
 	return true;
 }

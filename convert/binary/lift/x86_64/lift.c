@@ -22,7 +22,7 @@ static bool decode(struct x86_lifter *l, const struct pgs_cursor *code)
 	return true;
 }
 
-/* Segment, control, x87 and MMX registers are not modelled, and share mnemonics with others. */
+/* Segment, control and MMX registers are not modelled, and share mnemonics with others. */
 static bool has_foreign_operand(const struct x86_lifter *l)
 {
 	for (unsigned i = 0; i < l->count; i++) {
@@ -42,6 +42,9 @@ static bool lift_modelled(struct x86_lifter *l, struct pgs_lifted *out)
 		x86_lift_bits,	  x86_lift_string,     x86_lift_vector_move, x86_lift_packed,
 		x86_lift_shuffle, x86_lift_float,      x86_lift_mask,	     x86_lift_text,
 	};
+	pgs_emit_begin(l->e, out);
+	if (x86_lift_x87(l))
+		return !l->e->overflowed;
 	if (has_foreign_operand(l))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {

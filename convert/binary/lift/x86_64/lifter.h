@@ -13,6 +13,9 @@ enum { X86_RAX, X86_RCX, X86_RDX, X86_RBX, X86_RSP, X86_RBP, X86_RSI, X86_RDI };
 #define X86_CVZN (PGS_FLAG_C | PGS_FLAG_V | PGS_FLAG_Z | PGS_FLAG_N)
 #define X86_ZN (PGS_FLAG_Z | PGS_FLAG_N)
 #define X86_CV (PGS_FLAG_C | PGS_FLAG_V)
+/* For PGS_FLOAT_COMPARE. */
+#define X86_COMPARISON_FLAGS \
+	(PGS_FLAG_C | PGS_FLAG_Z << 8 | (PGS_FLAG_C | PGS_FLAG_Z | PGS_FLAG_P) << 24)
 
 typedef const ZydisDecodedOperand x86_operand;
 
@@ -30,7 +33,9 @@ struct x86_lifter {
 typedef bool x86_family(struct x86_lifter *l);
 x86_family x86_lift_move, x86_lift_arithmetic, x86_lift_control, x86_lift_shift, x86_lift_bits,
 	x86_lift_string, x86_lift_vector_move, x86_lift_packed, x86_lift_shuffle, x86_lift_float,
-	x86_lift_mask, x86_lift_text;
+	x86_lift_mask, x86_lift_text, x86_lift_x87;
+/* Makes the x87 stack unknown, if an instruction without a model may change it. */
+void x86_forget_x87(struct x86_lifter *l);
 /* Makes all that the instruction writes unknown, or ends the trace. */
 void x86_lift_unmodelled(struct x86_lifter *l);
 

@@ -1,7 +1,11 @@
-/* Where the vector and mask registers of x86-64 lie among the interpreter's. */
+/* Where the vector, mask and x87 registers of x86-64 lie among the interpreter's. */
 #pragma once
 
-#include "bpf/uop.h"
+#include "bpf/x86_64.h"
+
+/* Two for each of the top values of the x87 stack. */
+#define X86_REG_X87 (PGS_X86_REG_X87_CONTROL + 1)
+#define X86_X87_DEPTH 4
 
 #define X86_REG_MASKS (PGS_REG_EXTRA + 32 * 4)
 #define X86_REG_UPPER (X86_REG_MASKS + 8)

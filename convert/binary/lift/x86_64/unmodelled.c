@@ -116,6 +116,7 @@ static bool forget_results(struct x86_lifter *l)
 				return false;
 		}
 	}
+	x86_forget_x87(l);
 	return forget_flags(l);
 }
 
