@@ -7,6 +7,7 @@
 /* cache_dir is where recordings keep sampled binaries; it may be NULL. */
 MUST_CHECK struct pgs_err *pgs_binaries_new(const char *cache_dir, struct pgs_binaries **out);
 void pgs_binaries_free(struct pgs_binaries *binaries);
+DEFINE_CLEANUP(struct pgs_binaries, pgs_binaries_free)
 
 /* Adds a binary or a debug file that the user named. Those are looked at first. */
 MUST_CHECK struct pgs_err *pgs_binaries_add(struct pgs_binaries *binaries, const char *path);

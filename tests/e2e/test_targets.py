@@ -173,6 +173,23 @@ def test_under_sudo_the_output_is_the_callers(tmp_path, options, user):
     Recorded(tmp_path / "p").assert_traced("choose")
 
 
+def test_under_sudo_a_rebuild_does_not_orphan_the_callers_profile():
+    if os.geteuid():
+        pytest.skip("it needs root")
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        os.chown(home, 65534, 65534)
+        app = shutil.copy(program("mix"), home / "app")
+        (home / "passwd").write_text(f"user:x:65534:65534::{home}:/bin/sh\n")
+        run(*unshare("-m"), "sh", "-c", 'mount --bind passwd /etc/passwd && exec "$@"', "sh",
+            PGOSCOPE, "record", "-o", "p", *DENSE, "--", app, 100, cwd=home,
+            env={"PATH": os.environ["PATH"], "SUDO_UID": "65534", "SUDO_GID": "65534"})
+        app.unlink()
+        copies = [path for path in (home / ".cache").rglob("*") if path.is_file()]
+        assert copies and {path.stat().st_uid for path in copies} == {65534}
+        assert "choose" in pgoscope("show", home / "p", env={"HOME": name}).stdout
+
+
 def let_be_traced(target, process):
     """However slow the emulator, the collector gets time to lift what the samples met."""
     for _ in range(4):

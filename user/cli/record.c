@@ -153,6 +153,8 @@ static struct pgs_err *save(const struct pgs_context *ctx, const struct request 
 				      NULL;
 	if (err)
 		pgs_say(ctx, PGS_WARNING, "%s", pgs_err_message(err));
+	if (request->under_sudo && !caller_keep_binaries(&request->caller, profile))
+		pgs_say(ctx, PGS_DETAIL, "the binaries are not kept in the calling user's cache");
 	if (request->sampling.overhead_is_default)
 		warn_if_thin(ctx, profile, layer);
 	say_next_step(ctx, profile, request->output);
@@ -175,6 +177,8 @@ static struct pgs_err *drop_privilege(const struct request *request, const struc
 	uint64_t probing =
 		sampler->plants_probes || request->sampling.coverage ? CAPABILITY(SYS_ADMIN) : 0;
 	uint64_t saving = CAPABILITY(DAC_OVERRIDE) | CAPABILITY(FOWNER) | CAPABILITY(CHOWN);
+	if (request->under_sudo)
+		saving |= CAPABILITY(SETUID) | CAPABILITY(SETGID);
 	return privilege_keep_for_sampling(probing | saving | CAPABILITY(KILL));
 }
 

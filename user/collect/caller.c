@@ -2,11 +2,14 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "binary/binaries.h"
+#include "binary/cache.h"
 
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 static bool id_from(const char *variable, uint32_t *id)
 {
@@ -43,4 +46,28 @@ struct pgs_err *caller_give(const struct caller *caller, const char *path)
 	     fchownat(fd, "", caller->uid, caller->gid, AT_EMPTY_PATH)))
 		return pgs_err_errno("cannot give %s to user %u", path, caller->uid);
 	return NULL;
+}
+
+static struct pgs_err *keep_binaries(const struct pgs_profile *profile)
+{
+	AUTO_FREE char *cache = pgs_cache_directory();
+	AUTO(pgs_binaries_freep) struct pgs_binaries *binaries = NULL;
+	TRY(pgs_binaries_new(cache, &binaries));
+	pgs_vec_each(module, &profile->modules) {
+		AUTO(pgs_binary_freep) struct pgs_binary *binary = NULL;
+		AUTO(pgs_err_freep)
+		struct pgs_err *unreadable = pgs_binary_open((*module)->path, &binary);
+		if (!unreadable && pgs_binary_matches(binary, *module))
+			TRY(pgs_binaries_keep(binaries, binary));
+	}
+	return NULL;
+}
+
+bool caller_keep_binaries(const struct caller *caller, const struct pgs_profile *profile)
+{
+	pid_t helper = fork();
+	if (!helper)
+		_exit(!caller_become(caller) || keep_binaries(profile));
+	int status;
+	return helper > 0 && waitpid(helper, &status, 0) == helper && !status;
 }

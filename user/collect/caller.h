@@ -1,7 +1,7 @@
 /* The user who ran pgoscope through sudo. */
 #pragma once
 
-#include "base/err.h"
+#include "schema/profile.h"
 
 #include <sys/types.h>
 
@@ -16,3 +16,5 @@ bool caller_find(struct caller *out);
 bool caller_become(const struct caller *caller);
 /* Makes the user the owner of a file that was just written. Leaves alone links and devices. */
 MUST_CHECK struct pgs_err *caller_give(const struct caller *caller, const char *path);
+/* Copies the profile's binaries into the user's own cache, with that user's rights alone. */
+bool caller_keep_binaries(const struct caller *caller, const struct pgs_profile *profile);
