@@ -4,6 +4,9 @@
 #include "analysis/balance.h"
 #include "analysis/lower.h"
 
+/* Fewer samples than this are too few to build with. */
+#define PGS_THIN_SAMPLES 500
+
 #define PGS_MODULE_OPTION   \
 	{ "module", "NAME", \
 	  "the module to convert, by name, path or build ID (default: the hottest executable)" }

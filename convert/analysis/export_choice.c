@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 
-#define THIN_SAMPLES 500
 #define LISTED_MODULES 5
 #define SHORTEST_BUILD_ID 8
 
@@ -171,10 +170,10 @@ struct pgs_err *pgs_export_choose(const struct pgs_context *ctx, const struct pg
 		if (!native->chosen)
 			continue;
 		TRY_ALLOC(pgs_vec_push(chosen, native->module));
-		if (!native->exact && native->samples && native->samples < THIN_SAMPLES)
+		if (!native->exact && native->samples && native->samples < PGS_THIN_SAMPLES)
 			pgs_say(ctx, PGS_WARNING,
 				"%s has only %" PRIu64
-				" samples, too few to trust; record for longer",
+				" samples, too few to trust; record for longer, or with a higher -F",
 				native->module->name, native->samples);
 	}
 	bool only_named = source_named && !chosen->n;

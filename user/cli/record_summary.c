@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define THIN_SAMPLES 500
 #define AMPLE_SAMPLES 2000 /* for a small program */
 
 static int by_falling_value(const void *a, const void *b)
@@ -82,7 +81,7 @@ static void say_sampling(const struct pgs_context *ctx, const struct pgs_profile
 			"%" PRIu64
 			" threads could not be sampled; check the limits on open files and locked memory",
 			SUM("unsampled-threads"));
-	if (SUM("samples") >= THIN_SAMPLES &&
+	if (SUM("samples") >= PGS_THIN_SAMPLES &&
 	    SUM("end.not-lifted") + SUM("drop.not-lifted") > SUM("samples") / 3)
 		pgs_say(ctx, PGS_WARNING,
 			"much of this large program's hot code was still being found; record for longer, or with a higher --overhead");
@@ -112,7 +111,7 @@ void warn_if_thin(const struct pgs_context *ctx, const struct pgs_profile *profi
 		  enum pgs_layer layer)
 {
 	uint64_t samples = SUM("samples");
-	if (is_counted_layer(layer) || !samples || samples >= THIN_SAMPLES)
+	if (is_counted_layer(layer) || !samples || samples >= PGS_THIN_SAMPLES)
 		return;
 	uint64_t factor = AMPLE_SAMPLES / samples;
 	uint64_t rate_hz = cli_rate_for(profile, layer, (double)factor);

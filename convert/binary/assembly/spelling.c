@@ -56,18 +56,6 @@ bool pgs_spell_definition(const struct pgs_assembly *assembly, uint32_t type, st
 	return put_definition(assembly, type, 0, out, &home) && !out->failed;
 }
 
-bool pgs_spell_instance(const struct pgs_assembly *assembly, uint32_t type,
-			const char *const *arguments, size_t n, const char *suffix,
-			struct pgs_buf *out)
-{
-	if (!pgs_spell_definition(assembly, type, out))
-		return false;
-	for (size_t i = 0; i < n; i++)
-		pgs_putf(out, "%s[%s]%s", i ? "," : "[", arguments[i], i + 1 < n ? "" : "]");
-	pgs_putf(out, "%s, %s", suffix, assembly->name);
-	return may_go_on(0, out);
-}
-
 struct speller {
 	const struct pgs_assembly *assembly;
 	struct pgs_cursor in;

@@ -10,15 +10,6 @@
 /* A TypeDef or TypeRef without arguments or assembly: "Demo.Holder`1+Item". */
 bool pgs_spell_definition(const struct pgs_assembly *assembly, uint32_t type, struct pgs_buf *out);
 
-/*
- * A name that the runtime resolves: "Demo.Box`1[[System.Int32, System.Private.CoreLib]], Shapes".
- * `type` is pgs_token(PGS_MD_TYPE_DEF, row), and the arguments are such names themselves. For an
- * array, pass "[]" as `suffix` with its element; otherwise "".
- */
-bool pgs_spell_instance(const struct pgs_assembly *assembly, uint32_t type,
-			const char *const *arguments, size_t n, const char *suffix,
-			struct pgs_buf *out);
-
 /* A TypeDef, TypeRef or TypeSpec: as above if `qualified`, and else as "Demo.Box`1[System.Int32]".
  */
 bool pgs_spell_type(const struct pgs_assembly *assembly, uint32_t type, bool qualified,

@@ -3,7 +3,8 @@
 /* Four of the runtime's tables are joined exactly. The JIT works in whole percents. */
 enum { MAX_EXACT_SLOTS = 128, SCALED_SLOTS = 100 };
 
-int pgs_dotnet_value_compare(const struct pgs_raw_value *a, const struct pgs_raw_value *b)
+/* Orders values by what the runtime sees of them: a handle's name, or else the number. */
+static int compare_values(const struct pgs_raw_value *a, const struct pgs_raw_value *b)
 {
 	if (a->handle && b->handle)
 		return strcmp(a->handle->name, b->handle->name);
@@ -14,7 +15,7 @@ static int by_value(const void *a, const void *b)
 {
 	const struct pgs_raw_value *x = &((const struct pgs_dotnet_share *)a)->value;
 	const struct pgs_raw_value *y = &((const struct pgs_dotnet_share *)b)->value;
-	int order = pgs_dotnet_value_compare(x, y);
+	int order = compare_values(x, y);
 	return order || !x->handle ? order : PGS_CMP(x->handle->offset, y->handle->offset);
 }
 
@@ -31,7 +32,7 @@ size_t pgs_dotnet_rank(struct pgs_dotnet_share *shares, size_t n)
 	qsort(shares, n, sizeof(*shares), by_value);
 	size_t last = 0;
 	for (size_t i = 1; i < n; i++) {
-		if (pgs_dotnet_value_compare(&shares[last].value, &shares[i].value) == 0)
+		if (compare_values(&shares[last].value, &shares[i].value) == 0)
 			shares[last].amount = pgs_sat_add(shares[last].amount, shares[i].amount);
 		else
 			shares[++last] = shares[i];

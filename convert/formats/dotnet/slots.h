@@ -8,9 +8,6 @@ struct pgs_dotnet_share {
 	uint64_t amount;
 };
 
-/* Orders values by what the runtime sees of them: a handle's name, or else the number. */
-int pgs_dotnet_value_compare(const struct pgs_raw_value *a, const struct pgs_raw_value *b);
-
 /* Joins the shares of one name or number, and puts the largest first. Gives how many are left. */
 size_t pgs_dotnet_rank(struct pgs_dotnet_share *shares, size_t n);
 

@@ -63,7 +63,7 @@ void pgs_llvm_advise(const struct pgs_context *ctx, const char *path)
 		"-fsample-profile-use-profi -mllvm -use-iterative-bfi-inference ...",
 		pgs_buf_text(&word));
 	pgs_say(ctx, PGS_NOTE,
-		"or with: rustc -O -Zdebug-info-for-profiling -Zprofile-sample-use=%s ...",
+		"or with: rustc -O -Cdebuginfo=1 -Zdebug-info-for-profiling -Zprofile-sample-use=%s ...",
 		pgs_buf_text(&word));
 }
 

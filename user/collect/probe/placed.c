@@ -22,7 +22,8 @@ void placed_fini(struct placed *placed)
 	pgs_table_fini(&placed->processes);
 }
 
-struct code_file *probeable_file(const struct pgs_mapping *mapping)
+/* The file behind a mapping of code that probes can go into, or NULL. */
+static struct code_file *probeable_file(const struct pgs_mapping *mapping)
 {
 	struct code_file *file = mapping->file;
 	/* The vDSO's bytes are a copy, which no process maps. */

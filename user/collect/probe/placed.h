@@ -16,7 +16,5 @@ MUST_CHECK struct pgs_err *placed_update(
 	struct placed *placed, uint32_t pid, const struct process *process,
 	struct pgs_err *(*plant)(void *, uint32_t pid, struct code_file *), void *planter);
 
-/* The file behind a mapping of code that probes can go into, or NULL. */
-struct code_file *probeable_file(const struct pgs_mapping *mapping);
 /* Whether it is a program, or a library from outside the system's own directories. */
 bool is_application_code(const struct code_file *file);
