@@ -11,7 +11,7 @@ import pytest
 from agents import capabilities, in_guest, move, run_in, sampling
 from agents import own_cgroup  # noqa: F401
 from recordings import (DENSE, NOBODY, Recorded, as_nobody, attached, finish, is_waiting, let_run,
-                        plugin, process_status, program, public_folder, running, unshare,
+                        plugin, process_status, program, public_folder, running, started, unshare,
                         wait_until)
 from support import PGOSCOPE, pgoscope, run
 
@@ -108,6 +108,19 @@ def test_a_container_in_a_cgroup_has_its_own_pids_and_files(tmp_path, cgroup):
 @pytest.mark.usefixtures("bpf")
 def test_a_bad_target_is_refused(tmp_path, options, complaint):
     assert complaint in pgoscope("record", "-o", tmp_path / "p", *options, status=2).stderr
+
+
+def test_more_sleepers_than_the_table_of_ranges_holds(tmp_path, cgroup):
+    libraries = [shutil.copy(plugin(1), tmp_path / f"{number}.so") for number in range(100)]
+    with started("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup,
+                 program("tasks", "-Wl,--no-as-needed", *libraries), "sleepers", 250) as crowd:
+        assert crowd.stdout.readline()
+        with running(program("mix"), 600000) as target:
+            move(target.pid, cgroup)
+            with recorder(tmp_path / "p", *DENSE, "--cgroup", cgroup):
+                let_run(target.pid, 1)
+        finish(crowd)
+    Recorded(tmp_path / "p").assert_known_mix()
 
 
 def test_one_of_several_processes_has_gone(tmp_path):

@@ -18,6 +18,17 @@
 /* Clearing drops all lifted code. Lifting a page again takes about a fiftieth of this. */
 #define CLEARING_PAUSE_NS_PER_PAGE (2 * NS_PER_S)
 
+/* A process that was sampled since the range lists were last cleared. */
+struct runner {
+	uint32_t pid;
+	bool unpublished;
+};
+
+struct stored_list {
+	uint64_t hash;
+	uint32_t first, count;
+};
+
 struct lookahead {
 	struct collector *collector;
 	struct lookahead_bpf *bpf;
@@ -25,6 +36,7 @@ struct lookahead {
 	struct ring_buffer *ring;
 	struct code_store store;
 	range_list scratch;
+	struct pgs_table runners, stored_lists;
 	uint32_t ranges_used;
 	bool ranges_full;
 	uint64_t clearable_ns, lost;
@@ -43,6 +55,8 @@ static void lookahead_close(void *state)
 	bpf_window_unmap(&self->ranges);
 	lookahead_bpf__destroy(self->bpf);
 	pgs_vec_fini(&self->scratch);
+	pgs_table_fini(&self->runners);
+	pgs_table_fini(&self->stored_lists);
 	free(self);
 }
 
@@ -60,6 +74,9 @@ static struct pgs_err *take_record(struct lookahead *self, const struct pgs_reco
 		&tick));
 	if (!tick.process)
 		return NULL;
+	struct runner *runner = pgs_table_put(&self->runners, &sample->pid);
+	TRY_ALLOC(runner);
+	runner->unpublished = !sample->layout && !tick.process->changed;
 	if (tick.mapping->kind == MAPPING_GENERATED)
 		TRY(generated_tick(&self->store.generated, sample->pid,
 				   (struct pgs_run_addr){ sample->ip }, tick.period_ns));
@@ -123,6 +140,8 @@ static struct pgs_err *lookahead_open(struct collector *collector, void **state)
 	AUTO(lookahead_closep) struct lookahead *self = calloc(1, sizeof(*self));
 	TRY_ALLOC(self);
 	self->collector = collector;
+	self->runners = PGS_TABLE(struct runner, unpublished);
+	self->stored_lists = PGS_TABLE(struct stored_list, first);
 	bpf_log_to(collector->ctx);
 	TRY(load(self));
 	TRY(bpf_window_map(&self->pages, self->bpf->maps.pages));
@@ -145,6 +164,35 @@ static struct pgs_err *lookahead_open(struct collector *collector, void **state)
 	return NULL;
 }
 
+/* Finds room for the scratch list, or sets ranges_full. Forked processes share one copy. */
+static struct pgs_err *store_ranges(struct lookahead *self, uint32_t *first)
+{
+	struct pgs_range *ranges = self->ranges.memory;
+	size_t bytes = self->scratch.n * sizeof(*ranges);
+	uint64_t hash = pgs_hash(self->scratch.at, bytes);
+	struct stored_list *list = pgs_table_put(&self->stored_lists, &hash);
+	TRY_ALLOC(list);
+	if (list->count != self->scratch.n ||
+	    memcmp(ranges + list->first, self->scratch.at, bytes) != 0) {
+		self->ranges_full |= self->scratch.n > MAX_RANGES - self->ranges_used;
+		if (self->ranges_full)
+			return NULL;
+		*list = (struct stored_list){ hash, self->ranges_used, (uint32_t)self->scratch.n };
+		memcpy(ranges + list->first, self->scratch.at, bytes);
+		self->ranges_used += list->count;
+	}
+	*first = list->first;
+	return NULL;
+}
+
+static void forget_process(struct lookahead *self, uint32_t pid)
+{
+	struct runner *runner = pgs_table_find(&self->runners, &pid);
+	if (runner)
+		pgs_table_remove(&self->runners, runner);
+	generated_forget(&self->store.generated, pid);
+}
+
 static struct pgs_err *lookahead_update(void *state, uint32_t pid, const struct process *process)
 {
 	struct lookahead *self = state;
@@ -154,19 +202,30 @@ static struct pgs_err *lookahead_update(void *state, uint32_t pid, const struct 
 	if (process)
 		TRY(code_store_ranges(&self->store, process, &self->scratch, &published.process));
 	else
-		generated_forget(&self->store.generated, pid);
-	self->ranges_full |= self->scratch.n > MAX_RANGES - self->ranges_used;
+		forget_process(self, pid);
+	uint32_t first = 0;
+	if (self->scratch.n)
+		TRY(store_ranges(self, &first));
 	if (!self->scratch.n || self->ranges_full) {
 		bpf_map_delete_elem(map, &pid);
 		return NULL;
 	}
-	memcpy((struct pgs_range *)self->ranges.memory + self->ranges_used, self->scratch.at,
-	       self->scratch.n * sizeof(*self->scratch.at));
-	published.process.objects.first += self->ranges_used;
-	published.process.devices.first += self->ranges_used;
-	self->ranges_used += (uint32_t)self->scratch.n;
+	published.process.objects.first += first;
+	published.process.devices.first += first;
 	/* If the map is full, the process's samples come back without a trace, and are counted. */
 	bpf_map_update_elem(map, &pid, &published, BPF_ANY);
+	return NULL;
+}
+
+static struct pgs_err *publish_runners(struct lookahead *self, bool all)
+{
+	pgs_table_each(struct runner, runner, &self->runners) {
+		const struct process *process =
+			tracker_process(&self->collector->tracker, runner->pid);
+		if (process && (all || runner->unpublished))
+			TRY(lookahead_update(self, runner->pid, process));
+		runner->unpublished = false;
+	}
 	return NULL;
 }
 
@@ -175,7 +234,10 @@ static bool should_clear(const struct lookahead *self)
 	return self->store.full && now_ns() >= self->clearable_ns;
 }
 
-/* Reuses the memory of the range lists, and of the code too if that is full. */
+/*
+ * Reuses the memory of the range lists, and of the code too if that is full. Most processes of a
+ * machine sleep, so each of those gets a list again only once it is sampled.
+ */
 static struct pgs_err *start_afresh(struct lookahead *self)
 {
 	volatile __u32 *generation = &self->bpf->bss->control.generation;
@@ -191,8 +253,9 @@ static struct pgs_err *start_afresh(struct lookahead *self)
 		bpf_map_delete_elem(map, &pid);
 	self->ranges_used = 0;
 	self->ranges_full = false;
-	pgs_table_each(const struct process, process, &self->collector->tracker.processes)
-		TRY(lookahead_update(self, process->pid, process));
+	pgs_table_fini(&self->stored_lists);
+	TRY(publish_runners(self, true));
+	pgs_table_fini(&self->runners);
 	++*generation;
 	return NULL;
 }
@@ -209,6 +272,7 @@ static struct pgs_err *lookahead_drain(void *state)
 	self->lost += lost;
 	self->collector->samples += lost;
 	TRY(collector_tally(self->collector, "drop.buffer-full", lost));
+	TRY(publish_runners(self, false));
 	return self->ranges_full || should_clear(self) ? start_afresh(self) : NULL;
 }
 
