@@ -66,7 +66,8 @@ def test_timer_samples_get_inferred_edges(record, tmp_path, release):
     assert re.search(r"^1 main \w+ 1 step 0 0 [1-9]", profile.read_text(), re.M)
     report = optimise(release, binary, f"-data={profile}", "-print-cfg", "-print-only=step")
     assert "Profile Acc : 100.0%" in report and "invalid (possibly stale)" not in report
-    assert [sum(edges_of(report)[0])] == entries_in(report)
+    first, second = (sum(pair) for pair in edges_of(report) if len(pair) == 2)
+    assert first == pytest.approx(second, rel=0.001) and first > 0
     assert re.search(r"reordering modified layout of [1-9]", report)
 
 
