@@ -51,7 +51,7 @@ def test_attaching_after_the_first_thread_has_exited(tmp_path):
 @pytest.mark.parametrize("scenario", ["exec", "exec-from-thread"])
 def test_exec_puts_another_program_at_the_same_address(record, scenario):
     fixed = ("-fno-PIE", "-no-pie")
-    recorded = Recorded(record(program("tasks", *fixed), scenario, program("mix", *fixed), 200))
+    recorded = Recorded(record(program("tasks", *fixed), scenario, program("mix", *fixed), 500))
     recorded.assert_traced("in_second")
     recorded.assert_known_mix()
 
