@@ -98,6 +98,12 @@ PGS_INLINE __u64 guarded_address(const struct pgs_machine *m, const struct pgs_u
 	return m->running.base + pgs_guard_offset(uop) + uop->scale;
 }
 
+/* The real CPU has no such work, so this takes back the step that the chunk is going to count. */
+PGS_INLINE void pass_guard(struct pgs_machine *m)
+{
+	m->trace.steps--;
+}
+
 PGS_OUTLINE int guard_slowly(struct pgs_machine *m, const struct pgs_uop *uop)
 {
 	if (!m || !uop)
@@ -107,6 +113,7 @@ PGS_OUTLINE int guard_slowly(struct pgs_machine *m, const struct pgs_uop *uop)
 		return end;
 	if (m->moved_unknown || m->moved != pgs_guard_bytes(uop))
 		return find_newer_code(m, pgs_guard_offset(uop));
+	pass_guard(m);
 	m->pc++;
 	return PGS_END_NONE;
 }
@@ -165,11 +172,11 @@ PGS_INLINE void branch(struct pgs_machine *m, const struct pgs_uop *uop, __u64 t
 PGS_INLINE int guard_quickly(struct pgs_machine *m, const struct pgs_uop *uop)
 {
 	__u64 address = guarded_address(m, uop), slot = AT(m, slots, home_slot(address));
-	m->trace.steps--; /* the real CPU has no such work */
-	return is_at_hand(slot, address, uop->cut) && cut_to(*word_at(m, slot, address),
-							     uop->cut) == pgs_guard_bytes(uop) ?
-		       GO_ON :
-		       TOO_SLOW;
+	if (!is_at_hand(slot, address, uop->cut) ||
+	    cut_to(*word_at(m, slot, address), uop->cut) != pgs_guard_bytes(uop))
+		return TOO_SLOW;
+	pass_guard(m);
+	return GO_ON;
 }
 
 /* From PGS_OP_INDIRECT on. */

@@ -193,6 +193,7 @@ def test_self_modifying_code_gives_no_wrong_trace(record, scenario):
     recorded = Recorded(record(program("code"), scenario, options=("-F", "5000")))
     recorded.assert_no_wrong_trace()
     assert recorded.total("executed", "check_constant") and recorded.share("end.stale") > 0
+    assert recorded.sums["micro-ops"] < 16384 * recorded.sums["samples"]
 
 
 def test_a_library_is_truncated_under_the_collector(record, tmp_path):
