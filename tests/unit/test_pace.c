@@ -29,11 +29,80 @@ TEST(a_few_traces_change_little)
 	assert_in_range(pace_choose_length(&pace, 10000, 0), 2048, 2500);
 }
 
+/* A recording with no clocks, whose samples cost what the test says. */
+struct simulation {
+	struct collect_options options;
+	struct collector collector;
+	struct pace pace;
+	uint32_t kernel_uops;
+	uint64_t cpu_ns;
+};
+
+static void begin(struct simulation *s, struct collect_options options)
+{
+	*s = (struct simulation){ .options = options,
+				  .collector = { .options = &s->options,
+						 .layer = PGS_LAYER_LOOKAHEAD,
+						 .trace_uops = options.trace_uops,
+						 .kernel_trace_uops = &s->kernel_uops },
+				  .kernel_uops = options.trace_uops };
+	pace_init(&s->pace, &s->collector);
+	pace_start(&s->pace, &s->collector);
+}
+
+static void take_samples(struct simulation *s, uint64_t samples, uint64_t uop_ns)
+{
+	s->collector.samples += samples;
+	s->collector.traced_uops += samples * s->kernel_uops;
+	s->collector.sampling_ns += samples * s->kernel_uops * uop_ns;
+	s->cpu_ns += samples * s->collector.tracker.ticker.period_ns;
+	s->pace.adjusted_ns = 0;
+	pace_adjust(&s->pace, &s->collector);
+}
+
+static const struct collect_options defaults = { .overhead_percent = 1,
+						 .trace_uops = 2048,
+						 .trace_is_default = true };
+
+TEST(the_kernel_gets_a_new_length_before_its_cost_is_read)
+{
+	struct simulation s;
+	begin(&s, defaults);
+	take_samples(&s, 1000, 10);
+	assert_int_equal(s.kernel_uops, LONGEST);
+	begin(&s, (struct collect_options){
+			  .overhead_percent = 1, .frequency_hz = 200, .trace_uops = 4096 });
+	assert_in_range(s.kernel_uops, 1400, 1600);
+}
+
+TEST(a_few_dear_samples_lower_the_rate_within_a_limit)
+{
+	struct simulation s;
+	begin(&s, defaults);
+	uint64_t first_ns = s.collector.tracker.ticker.period_ns;
+	take_samples(&s, 4, 20);
+	assert_int_equal(s.collector.tracker.ticker.period_ns, first_ns);
+	take_samples(&s, 1, 100000);
+	assert_int_equal(s.collector.tracker.ticker.period_ns, 8 * first_ns);
+}
+
+TEST(what_was_overspent_is_saved_again)
+{
+	struct simulation s;
+	begin(&s, (struct collect_options){ .overhead_percent = 1, .trace_uops = 2048 });
+	for (int i = 0; i < 3; i++)
+		take_samples(&s, 1000, 150);
+	assert_in_range(s.collector.sampling_ns, s.cpu_ns / 200, s.cpu_ns / 120);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(traces_follow_the_distance_between_barriers_up_and_down),
 		cmocka_unit_test(a_few_traces_change_little),
+		cmocka_unit_test(the_kernel_gets_a_new_length_before_its_cost_is_read),
+		cmocka_unit_test(a_few_dear_samples_lower_the_rate_within_a_limit),
+		cmocka_unit_test(what_was_overspent_is_saved_again),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,6 +48,7 @@ static void lookahead_close(void *state)
 	struct lookahead *self = state;
 	if (!self)
 		return;
+	self->collector->kernel_trace_uops = NULL;
 	ring_buffer__free(self->ring);
 	code_store_fini(&self->store);
 	bpf_window_unmap(&self->pages);
@@ -159,6 +160,7 @@ static struct pgs_err *lookahead_open(struct collector *collector, void **state)
 	    ticker_try_event(&collector->tracker.ticker, &instructions))
 		pgs_say(collector->ctx, PGS_DETAIL, "traces start on retired instructions");
 	collector->names_generated_code = true;
+	collector->kernel_trace_uops = &self->bpf->bss->control.budget;
 	collector->tracker.ticker.connect = connect_clock;
 	collector->tracker.ticker.sampler = *state = TAKE(self);
 	return NULL;
@@ -264,7 +266,6 @@ static struct pgs_err *lookahead_drain(void *state)
 {
 	struct lookahead *self = state;
 	struct pgs_control *control = &self->bpf->bss->control;
-	control->budget = self->collector->trace_uops;
 	ring_buffer__consume(self->ring);
 	TRY(TAKE(self->failure));
 	TRY(generated_poll(&self->store.generated));

@@ -14,6 +14,10 @@
 #define MEASURED_SHARE 0.8
 #define ADJUSTING_INTERVAL_NS (250 * NS_PER_MS)
 #define LEAST_SAMPLES 32
+/* Samples that cost this many times their allowance are acted on sooner, but within a limit. */
+#define ALARMING_EXCESS 2
+#define LEAST_ALARMING_SAMPLES 4
+#define MOST_HASTY_SLOWING 8
 #define LEAST_PERIOD_NS 100000
 #define LONGEST_PERIOD_NS NS_PER_S
 #define LEAST_TRACE_UOPS 128
@@ -55,21 +59,33 @@ static double allowed_share(const struct collect_options *options)
 	return options->overhead_percent / 100 * MEASURED_SHARE;
 }
 
+static double allowed_sample_ns(const struct collector *collector)
+{
+	return (double)collector->tracker.ticker.period_ns * allowed_share(collector->options);
+}
+
 static uint64_t period_for(const struct collect_options *options, double sample_ns)
 {
 	double period = sample_ns / allowed_share(options);
 	return (uint64_t)PGS_MAX(PGS_MIN(period, LONGEST_PERIOD_NS), LEAST_PERIOD_NS);
 }
 
+/* At once, or the next reading would be of the old length and be taken for the new one's. */
+static void set_length(struct collector *collector, uint32_t uops)
+{
+	collector->trace_uops = uops;
+	if (collector->kernel_trace_uops)
+		*collector->kernel_trace_uops = uops;
+}
+
 /* For a fixed rate. A trace of the present length takes `work_ns`. */
 static void fit_traces(const struct pace *pace, struct collector *collector, double work_ns)
 {
 	const struct collect_options *options = collector->options;
-	double room = (double)collector->tracker.ticker.period_ns * allowed_share(options) -
-		      (double)pace->interrupt_ns;
+	double room = allowed_sample_ns(collector) - (double)pace->interrupt_ns;
 	double uops = collector->trace_uops * room / PGS_MAX(work_ns, 1);
-	collector->trace_uops =
-		(uint32_t)PGS_MIN(PGS_MAX(uops, LEAST_TRACE_UOPS), options->trace_uops);
+	set_length(collector,
+		   (uint32_t)PGS_MIN(PGS_MAX(uops, LEAST_TRACE_UOPS), options->trace_uops));
 }
 
 uint32_t pace_choose_length(struct pace *pace, uint64_t uops, uint64_t barriers)
@@ -135,19 +151,30 @@ uint64_t pace_overhead_ns(const struct pace *pace, const struct collector *colle
 	       (now.collector_ns - pace->first.collector_ns);
 }
 
-void pace_adjust(struct pace *pace, struct collector *collector)
+/* As when a program begins to miss the caches, which makes a trace several times dearer. */
+static bool is_far_over_budget(const struct pace *pace, const struct collector *collector)
+{
+	uint64_t samples = collector->samples - pace->last.samples;
+	return !collector->options->frequency_hz && samples >= LEAST_ALARMING_SAMPLES &&
+	       (double)(collector->sampling_ns - pace->last.sampling_ns) >
+		       ALARMING_EXCESS * (double)samples * allowed_sample_ns(collector);
+}
+
+/* What was spent beyond the budget is saved again, by sampling at down to half of the rate. */
+static double slowing_for_debt(struct pace *pace, const struct collector *collector, double samples,
+			       double sample_ns)
+{
+	pace->debt_ns =
+		PGS_MAX(pace->debt_ns + samples * (sample_ns - allowed_sample_ns(collector)), 0);
+	return 1 + PGS_MIN(pace->debt_ns / (PGS_MAX(samples, LEAST_SAMPLES) * sample_ns), 1);
+}
+
+static void follow_costs(struct pace *pace, struct collector *collector)
 {
 	const struct collect_options *options = collector->options;
 	struct ticker *ticker = &collector->tracker.ticker;
-	if (now_ns() - pace->adjusted_ns < ADJUSTING_INTERVAL_NS)
-		return;
-	pace->adjusted_ns = now_ns();
-	ticker_follow_rate(ticker);
-	uint64_t samples = collector->samples - pace->last.samples;
-	if (options->overhead_percent == 0 || samples < LEAST_SAMPLES)
-		return;
 	struct pace_reading last = pace->last, now = pace->last = read_costs(collector);
-	double n = (double)samples, interrupt = (double)pace->interrupt_ns;
+	double n = (double)(now.samples - last.samples), interrupt = (double)pace->interrupt_ns;
 	double in_interrupt = (double)(now.sampling_ns - last.sampling_ns) / n;
 	double preparing = (double)(now.preparing_ns - last.preparing_ns) / n;
 	double outside = (double)(now.collector_ns - last.collector_ns) / n - preparing;
@@ -159,16 +186,32 @@ void pace_adjust(struct pace *pace, struct collector *collector)
 		fit_traces(pace, collector, work);
 		return;
 	}
-	if (options->trace_is_default && now.uops > last.uops) {
+	double slowing = slowing_for_debt(pace, collector, n, interrupt + work);
+	if (options->trace_is_default && now.uops > last.uops && n >= LEAST_SAMPLES) {
 		uint32_t length = pace_choose_length(pace, now.uops - last.uops,
 						     now.barriers - last.barriers);
 		work *= PGS_MAX((double)length / collector->trace_uops, 1);
-		collector->trace_uops = length;
+		set_length(collector, length);
 	}
 	if (last.preparing_ns - pace->first.preparing_ns > FREE_PREPARING_NS)
 		work += preparing;
-	uint64_t period = period_for(options, interrupt + work);
+	uint64_t period = period_for(options, (interrupt + work) * slowing);
+	if (n < LEAST_SAMPLES)
+		period = PGS_MIN(period, ticker->period_ns * MOST_HASTY_SLOWING);
 	if (period > ticker->period_ns + ticker->period_ns / 16 ||
 	    period < ticker->period_ns - ticker->period_ns / 8)
 		ticker_set_period(ticker, period);
+}
+
+void pace_adjust(struct pace *pace, struct collector *collector)
+{
+	bool is_due = now_ns() - pace->adjusted_ns >= ADJUSTING_INTERVAL_NS;
+	if (is_due) {
+		pace->adjusted_ns = now_ns();
+		ticker_follow_rate(&collector->tracker.ticker);
+	}
+	if (collector->options->overhead_percent > 0 &&
+	    ((is_due && collector->samples - pace->last.samples >= LEAST_SAMPLES) ||
+	     is_far_over_budget(pace, collector)))
+		follow_costs(pace, collector);
 }

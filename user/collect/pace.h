@@ -12,6 +12,7 @@ struct pace {
 	struct pace_reading first, last;
 	uint64_t adjusted_ns;
 	double recent_uops, recent_barriers;
+	double debt_ns; /* spent beyond the budget, and not yet saved again */
 	bool warned;
 };
 

@@ -10,6 +10,17 @@
 #define IDLE_WAKINGS 16
 #define PACING_NS (25 * NS_PER_MS)
 
+#define FIRST_INTERVAL_NS (30 * NS_PER_MS)
+
+/* The first period rests on a guess at a sample's cost, so the first samples are read sooner. */
+static uint64_t next_drain_ns(struct waiter *waiter)
+{
+	uint64_t now = now_ns();
+	waiter->first_wait_ns = waiter->first_wait_ns ?: now;
+	return now +
+	       PGS_MIN(FIRST_INTERVAL_NS + (now - waiter->first_wait_ns) / 4, DRAIN_INTERVAL_NS);
+}
+
 static void note_idle_waking(struct waiter *waiter)
 {
 	waiter->idle_wakings += waiter->idle_wakings < IDLE_WAKINGS;
@@ -49,8 +60,7 @@ struct pgs_err *waiter_wait(struct waiter *waiter, struct collector *collector,
 {
 	struct watch *watch = collector->tracker.watch;
 	judge_last_waking(waiter, &collector->tracker);
-	uint64_t end_ns =
-		watch_has_more(watch) ? 0 : PGS_MIN(deadline_ns, now_ns() + DRAIN_INTERVAL_NS);
+	uint64_t end_ns = watch_has_more(watch) ? 0 : PGS_MIN(deadline_ns, next_drain_ns(waiter));
 	for (bool idle;; note_idle_waking(waiter)) {
 		TRY(wait_once(waiter, collector->epoll_fd, end_ns, &idle));
 		if (idle)

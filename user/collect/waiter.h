@@ -8,6 +8,7 @@
 #define DRAIN_INTERVAL_NS (250 * NS_PER_MS)
 
 struct waiter {
+	uint64_t first_wait_ns;
 	unsigned idle_wakings; /* in a row, up to a limit */
 	uint64_t notices, useful_notices; /* the tracker's, at the last wait */
 };
