@@ -133,16 +133,21 @@ def edge_scores(reference, other):
 def class_scores(hot, reference, other):
     """A table of the runtime's holds 32 of the last 64 or so calls, and ours the whole run."""
     seen = [site for site in hot if other.get(site)]
-    same = sum(reference[site][other[site].most_common(1)[0][0]] == max(reference[site].values())
-               for site in seen)
+    same = {site for site in seen
+            if reference[site][other[site].most_common(1)[0][0]] == max(reference[site].values())}
+    mixed = {site for site in hot if len(reference[site]) > 1}
     overlap = sum(min(tally / reference[site].total(), other[site][name] / other[site].total())
                   for site in seen for name, tally in reference[site].items())
     return {
         "Hot call sites": len(hot),
         "Hot call sites with no classes": len(hot) - len(seen),
-        "The same top class, of all hot sites, %": 100 * same / len(hot),
-        "The same top class, of those with classes, %": 100 * same / len(seen),
-        "Type overlap within those, mean, %": 100 * overlap / len(seen),
+        "Hot call sites with several classes in the reference": len(mixed),
+        "The same top class, of all hot sites (the target's measure), %":
+            100 * len(same) / len(hot),
+        "The same top class, of sites with several classes, %":
+            100 * len(same & mixed) / len(mixed),
+        "The same top class, leaving out sites with no classes, %": 100 * len(same) / len(seen),
+        "Type overlap, leaving out sites with no classes, mean, %": 100 * overlap / len(seen),
     }
 
 
