@@ -11,8 +11,8 @@
 #include "bpf/events.h"
 #include "bpf/rare_ops.h"
 
-#define PGS_CHUNK_STEPS 128
-#define PGS_MAX_CHUNKS 256
+#define PGS_CHUNK_STEPS 64
+#define PGS_MAX_CHUNKS 512
 
 /* What a step gives, beside the reasons to end. */
 enum { GO_ON = PGS_END_NONE, TOO_SLOW = PGS_END_NR, WENT_FAR };

@@ -9,7 +9,7 @@ from recordings import Recorded
 from support import function_named, pgoscope, run, show
 
 # The verifier gives up at a million, and its count differs between kernels and compilers.
-CEILINGS = {"lookahead": 450_000, "count_hit": 120_000}
+CEILINGS = {"lookahead": 250_000, "count_hit": 120_000}
 DEFAULT_CEILING = 20_000
 
 

@@ -20,7 +20,7 @@
 #define MOST_HASTY_SLOWING 8
 #define LEAST_PERIOD_NS 100000
 #define LONGEST_PERIOD_NS NS_PER_S
-#define LEAST_TRACE_UOPS 128
+#define LEAST_TRACE_UOPS 64
 /* Lifting a program's hot code is part of starting. Past this, it takes from the budget. */
 #define FREE_PREPARING_NS (500 * NS_PER_MS)
 
