@@ -81,7 +81,7 @@ static struct pgs_err *choose_binary(candidates *natives, const struct pgs_binar
 			 "pass the build that was running, leave out --binary, or record again");
 }
 
-static bool is_called(const struct pgs_module *module, const char *name)
+bool pgs_module_is_called(const struct pgs_module *module, const char *name)
 {
 	return strcmp(module->name, name) == 0 || strcmp(module->path, name) == 0 ||
 	       (strlen(name) >= SHORTEST_BUILD_ID && pgs_starts_with(module->build_id, name));
@@ -132,7 +132,7 @@ static struct pgs_err *choose_natives(const struct pgs_context *ctx, candidates 
 		return NULL;
 	}
 	pgs_vec_each(native, natives) {
-		if ((native->chosen = is_called(native->module, name)))
+		if ((native->chosen = pgs_module_is_called(native->module, name)))
 			return NULL;
 	}
 	return no_samples_in(natives, name);
@@ -149,7 +149,7 @@ struct pgs_err *pgs_export_choose(const struct pgs_context *ctx, const struct pg
 		struct candidate heat = measure(*module);
 		if ((*module)->space == PGS_SPACE_SOURCE) {
 			TRY_ALLOC(pgs_vec_push(&sources, *module));
-			source_named |= name && is_called(*module, name);
+			source_named |= name && pgs_module_is_called(*module, name);
 		} else if ((*module)->space == PGS_SPACE_NATIVE && (heat.samples || heat.counts)) {
 			TRY_ALLOC(pgs_vec_push(&natives, heat));
 		}
@@ -178,7 +178,7 @@ struct pgs_err *pgs_export_choose(const struct pgs_context *ctx, const struct pg
 	}
 	bool only_named = source_named && !chosen->n;
 	pgs_vec_each(source, &sources) {
-		if (!only_named || is_called(*source, name))
+		if (!only_named || pgs_module_is_called(*source, name))
 			TRY_ALLOC(pgs_vec_push(chosen, *source));
 	}
 	return NULL;

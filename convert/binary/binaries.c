@@ -47,9 +47,25 @@ struct pgs_err *pgs_binaries_add(struct pgs_binaries *binaries, const char *path
 	AUTO(pgs_binary_freep) struct pgs_binary *binary = NULL;
 	TRY(pgs_hintf(pgs_binary_open(path, &binary),
 		      "--binary takes the executable or library that was profiled"));
-	TRY_ALLOC(pgs_vec_push(&binaries->opened, TAKE(binary)));
-	binaries->named = binaries->opened.n;
+	TRY_ALLOC(pgs_vec_push(&binaries->opened, binary));
+	/* It goes before those that were only found, and may be the debug file that one lacked. */
+	struct pgs_binary **opened = binaries->opened.at;
+	for (size_t i = binaries->opened.n - 1; i > binaries->named; i--)
+		opened[i] = opened[i - 1];
+	opened[binaries->named++] = TAKE(binary);
+	pgs_vec_each(file, &binaries->opened)
+		(*file)->debug_file_sought = false;
 	return NULL;
+}
+
+size_t pgs_binaries_count_named(const struct pgs_binaries *binaries)
+{
+	return binaries->named;
+}
+
+void pgs_binaries_unname_past(struct pgs_binaries *binaries, size_t count)
+{
+	binaries->named = PGS_MIN(binaries->named, count);
 }
 
 struct pgs_binary *pgs_binaries_named(const struct pgs_binaries *binaries, size_t index)
@@ -144,7 +160,7 @@ static bool accept_file(struct search *search, struct pgs_binary *file)
 		return true;
 	}
 	search->code->debug_file = file;
-	pgs_symbols_fini(&search->code->symbols);
+	pgs_symbols_forget(&search->code->symbols);
 	search->detail = detail_of(file);
 	return search->detail == DETAIL_LINES;
 }
@@ -262,7 +278,7 @@ static void attach_debug_file(struct search *search)
 {
 	const char *id = pgs_binary_build_id(search->code), *path = search->module->path;
 	search->code->debug_file_sought = true;
-	search->detail = detail_of(search->code);
+	search->detail = detail_of(search->code->debug_file ?: search->code);
 	if (search->detail == DETAIL_LINES || look_in_open_files(search) ||
 	    look_at(search, "%s", path) || look_in_caches(search, id) ||
 	    look_beside(search, search->code->path) || look_beside(search, path))

@@ -13,6 +13,9 @@ DEFINE_CLEANUP(struct pgs_binaries, pgs_binaries_free)
 MUST_CHECK struct pgs_err *pgs_binaries_add(struct pgs_binaries *binaries, const char *path);
 /* The files that the user named, in order; NULL past the last. */
 struct pgs_binary *pgs_binaries_named(const struct pgs_binaries *binaries, size_t index);
+size_t pgs_binaries_count_named(const struct pgs_binaries *binaries);
+/* Those that were named after the first `count` stay open, as if they had only been found. */
+void pgs_binaries_unname_past(struct pgs_binaries *binaries, size_t count);
 
 /*
  * Whether the file is the module's build, or its debug file: by build ID, as perf pads or cuts it

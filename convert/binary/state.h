@@ -28,7 +28,8 @@ struct pgs_binary {
 	struct pgs_symbols symbols;
 };
 
-/* Leaves the symbols as if they had never been read. */
+/* The symbols will be read again. Names that were handed out stay valid. */
+void pgs_symbols_forget(struct pgs_symbols *symbols);
 void pgs_symbols_fini(struct pgs_symbols *symbols);
 
 /* The next section after `section` (NULL for the first) with its header and name; NULL at the end.

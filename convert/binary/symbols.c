@@ -161,18 +161,23 @@ static struct pgs_err *load(struct pgs_binary *binary)
 	struct pgs_err *err =
 		binary->symbols.loaded ? NULL : read_symbols(binary, &binary->symbols);
 	if (err)
-		pgs_symbols_fini(&binary->symbols);
+		pgs_symbols_forget(&binary->symbols);
 	binary->symbols.loaded = !err;
 	return err;
 }
 
-void pgs_symbols_fini(struct pgs_symbols *symbols)
+void pgs_symbols_forget(struct pgs_symbols *symbols)
 {
 	pgs_vec_fini(&symbols->functions);
 	pgs_vec_fini(&symbols->objects);
 	pgs_vec_fini(&symbols->aliases);
+	*symbols = (struct pgs_symbols){ .names = symbols->names };
+}
+
+void pgs_symbols_fini(struct pgs_symbols *symbols)
+{
+	pgs_symbols_forget(symbols);
 	pgs_pool_fini(&symbols->names);
-	*symbols = (struct pgs_symbols){ 0 };
 }
 
 struct pgs_err *pgs_binary_functions(struct pgs_binary *binary, const struct pgs_symbol **out,

@@ -34,6 +34,8 @@ struct pgs_format {
 extern const struct pgs_format *const pgs_formats[];
 
 const struct pgs_format *pgs_format_named(const char *name);
+/* NULL unless it can be written. A compiler's name does for that of its format. */
+const struct pgs_format *pgs_format_to_write(const char *name);
 
 /* Reads a file of any known format, recognised by its content. "-" is standard input. */
 MUST_CHECK struct pgs_err *pgs_profile_load(const struct pgs_context *ctx, const char *path,

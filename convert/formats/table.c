@@ -22,6 +22,19 @@ const struct pgs_format *pgs_format_named(const char *name)
 	return NULL;
 }
 
+const struct pgs_format *pgs_format_to_write(const char *name)
+{
+	static const char *const aliases[][2] = {
+		{ "clang", "llvm" }, { "rust", "llvm" }, { "rustc", "llvm" }, { "go", "pprof" }
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
+		if (strcmp(name, aliases[i][0]) == 0)
+			name = aliases[i][1];
+	}
+	const struct pgs_format *format = pgs_format_named(name);
+	return format && format->write ? format : NULL;
+}
+
 static const struct pgs_format *detect(struct pgs_cursor head)
 {
 	head.size = PGS_MIN(head.size, PGS_DETECT_BYTES);

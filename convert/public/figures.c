@@ -1,6 +1,7 @@
 /* The public header's figures, of compare and of check. Their names are those of --json. */
 #include "analysis/check.h"
 #include "analysis/compare.h"
+#include "binary/binaries.h"
 #include "public/objects.h"
 
 #include <string.h>
@@ -50,7 +51,12 @@ static struct pgs_err *compare(struct pgoscope_profile *a, struct pgoscope_profi
 struct pgoscope_error *pgoscope_compare(struct pgoscope_profile *a, struct pgoscope_profile *b,
 					struct pgoscope_figures **out)
 {
-	return public_error(compare(a, b, out));
+	/* Comparing may name one side's binary for the other, which must not steer later calls. */
+	struct pgs_binaries *binaries = a->context->inner.binaries;
+	size_t named = pgs_binaries_count_named(binaries);
+	struct pgs_err *err = compare(a, b, out);
+	pgs_binaries_unname_past(binaries, named);
+	return public_error(err);
 }
 
 /* A .NET profile has a result for each assembly. Counts add, and of the rest the worst stands. */

@@ -4,13 +4,16 @@
  * prints or exits. Build with: cc app.c $(pkg-config --cflags --libs pgoscope)
  *
  * - A function that can fail gives a struct pgoscope_error, which is NULL on success. Its result
- *   leaves through the last parameter, which a failure leaves alone.
+ *   leaves through the last parameter, which a failure leaves alone. The caller frees both, and an
+ *   error outlives its context.
  * - Every _free function accepts NULL. No other pointer may be NULL, unless its comment says so.
  * - Strings that go in are copied. Strings that come out belong to the object that gave them.
  * - Names and messages hold text from profiles and binaries, which may be any bytes but NUL.
  *   Escape them before they reach a terminal or a page.
- * - A context, with all that was made from it, is for one thread at a time.
- * - Later releases of libpgoscope.so.0 only add to this file.
+ * - A context, with all that was made from it, is for one thread at a time. Other contexts may be
+ *   in use meanwhile. A call with profiles of two contexts uses both.
+ * - Later releases of libpgoscope.so.0 only add to this file. They may also add message levels,
+ *   spaces, layers, formats, options and figures, so pass over those that you do not know.
  */
 #ifndef PGOSCOPE_H
 #define PGOSCOPE_H
@@ -32,7 +35,10 @@ struct pgoscope_error;
 
 /* What failed, and on which file. It is for people: its words may change. */
 const char *pgoscope_error_message(const struct pgoscope_error *error);
-/* What to do next, or NULL. An option that it calls --NAME is NAME in pgoscope_context_set(). */
+/*
+ * What to do next, or NULL. It speaks of the command line: --binary is
+ * pgoscope_context_add_binary(), -o is the path, and --NAME is NAME in pgoscope_context_set().
+ */
 const char *pgoscope_error_hint(const struct pgoscope_error *error);
 void pgoscope_error_free(struct pgoscope_error *error);
 
@@ -42,11 +48,11 @@ struct pgoscope_context;
 
 enum pgoscope_level { PGOSCOPE_WARNING = 0, PGOSCOPE_NOTE = 1, PGOSCOPE_DETAIL = 2 };
 
-/* The text lasts until the handler returns. */
+/* The text lasts until the handler returns. The handler must not use the context or its objects. */
 typedef void pgoscope_message_handler(void *data, enum pgoscope_level level, const char *text);
 
 struct pgoscope_error *pgoscope_context_new(struct pgoscope_context **out);
-/* Free its profiles first. */
+/* Free its profiles first. Until this call, each binary that it has used stays open. */
 void pgoscope_context_free(struct pgoscope_context *context);
 
 /* Messages are dropped while the handler is NULL, as it is at first. `data` may be NULL. */
@@ -55,7 +61,9 @@ void pgoscope_context_on_message(struct pgoscope_context *context,
 
 /*
  * Names a profiled binary or its debug file, as --binary does. Others are found by build ID: at
- * their recorded path, in the cache of `pgoscope record`, or through DEBUGINFOD_URLS.
+ * their recorded path, in the cache of `pgoscope record`, or through DEBUGINFOD_URLS. It holds for
+ * all later calls, so one that lacked a file can be tried again. Named binaries also choose the
+ * modules that are written, so unrelated programs need a context each.
  */
 struct pgoscope_error *pgoscope_context_add_binary(struct pgoscope_context *context,
 						   const char *path);
@@ -63,8 +71,9 @@ struct pgoscope_error *pgoscope_context_add_binary(struct pgoscope_context *cont
 /*
  * Gives an option of the formats, as pgoscope-convert(1) lists them but without the dashes:
  * "module", "assembly", "gcc-version" and so on; or check's "tolerance", in whole percent. The
- * value of a switch is "". Calling it again repeats the option, and a NULL value takes it away. An
- * unknown name fails here, and a bad value where it is used.
+ * value of a switch is "". Calling it again adds a value to an option that may be repeated, and
+ * otherwise replaces it; a NULL value takes all away. An unknown name fails here, and a bad value
+ * where it is used.
  */
 struct pgoscope_error *pgoscope_context_set(struct pgoscope_context *context, const char *name,
 					    const char *value);
@@ -90,14 +99,16 @@ void pgoscope_profile_free(struct pgoscope_profile *profile);
 
 /*
  * Adds `from` to another profile, `weight` times: 1 or more. The order of merges does not matter.
- * If memory runs out, `into` holds a part of the sum.
+ * `from` may be of another context, and may then be freed. Sums stop at UINT64_MAX. If memory runs
+ * out, `into` holds a part of the sum.
  */
 struct pgoscope_error *pgoscope_profile_merge(struct pgoscope_profile *into,
 					      const struct pgoscope_profile *from, uint64_t weight);
 
 /*
- * Writes the file whole or not at all; "-" is standard output. The format is a value of
- * `pgoscope convert --to`, such as "pgs", "llvm", "gcc" or "bolt".
+ * The format is a value of `pgoscope convert --to`, such as "pgs", "llvm", "gcc" or "bolt". A file
+ * is replaced whole or not at all, even an input or a binary. "-" is descriptor 1, past stdio's
+ * buffer. That, a pipe or a device is written directly, so a closed pipe raises SIGPIPE.
  */
 struct pgoscope_error *pgoscope_profile_write(struct pgoscope_profile *profile, const char *format,
 					      const char *path);
@@ -106,7 +117,7 @@ struct pgoscope_error *pgoscope_profile_write(struct pgoscope_profile *profile, 
  * Views: a profile's counts as `pgoscope show --json` gives them. A view holds modules, these hold
  * functions, and these hold blocks, edges and call sites. All of them live as long as the view,
  * which later merges do not change. To walk a list, count `index` up from 0 until the result is
- * NULL or false.
+ * NULL or false; false leaves the last parameters alone.
  *
  * What an address is depends on the module's space:
  *   "native"  an ELF virtual address

@@ -69,8 +69,8 @@ struct pgoscope_error *pgoscope_profile_merge(struct pgoscope_profile *into,
 
 static struct pgs_err *save(struct pgoscope_profile *profile, const char *name, const char *path)
 {
-	const struct pgs_format *format = pgs_format_named(name);
-	if (!format || !format->write)
+	const struct pgs_format *format = pgs_format_to_write(name);
+	if (!format)
 		return pgs_hintf(pgs_errf(PGS_EUSAGE, "cannot write '%s'", name),
 				 "'pgoscope convert --help' lists the formats");
 	return pgs_profile_save(&profile->context->inner, profile->inner, format, path);

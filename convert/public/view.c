@@ -56,7 +56,7 @@ const struct pgoscope_module *pgoscope_view_module(const struct pgoscope_view *v
 
 const char *pgoscope_module_name(const struct pgoscope_module *module)
 {
-	return part_of(module)->module->name;
+	return part_of(module)->module_name;
 }
 
 const char *pgoscope_module_build_id(const struct pgoscope_module *module)

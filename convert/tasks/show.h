@@ -20,6 +20,7 @@ struct show_function {
 /* One layer of one module. */
 struct show_part {
 	const struct pgs_module *module;
+	const char *module_name; /* as it was; a later merge may give the module another */
 	enum pgs_layer layer; /* PGS_LAYER_NR if the module has no counts */
 	struct pgs_native *native; /* NULL in source and IL */
 	struct pgs_debug_info *debug_info;

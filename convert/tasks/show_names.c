@@ -1,14 +1,12 @@
 /* How `show` writes names, handles and offsets. */
 #include "analysis/compare.h"
-#include "base/text.h"
+#include "analysis/export_choice.h"
 #include "binary/demangle.h"
 #include "formats/dotnet/names.h"
 #include "tasks/show.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
-
-#define SHORTEST_BUILD_ID 8
 
 const char *show_readable(struct show *show, enum pgs_space space, const char *name)
 {
@@ -33,8 +31,7 @@ bool show_selects_module(const struct show *show, const struct pgs_module *modul
 {
 	const char *wanted = show->module;
 	return !wanted || strcmp(wanted, PGS_COMPARE_ALL_MODULES) == 0 ||
-	       strcmp(wanted, module->name) == 0 || strcmp(wanted, module->path) == 0 ||
-	       (strlen(wanted) >= SHORTEST_BUILD_ID && pgs_starts_with(module->build_id, wanted));
+	       pgs_module_is_called(module, wanted);
 }
 
 struct pgs_tally show_tally_of(const struct pgs_handle *handle, uint64_t count)

@@ -159,8 +159,10 @@ struct pgs_err *show_gather(struct show *show)
 		for (enum pgs_layer layer = 0; layer <= PGS_LAYER_NR; layer++) {
 			if (!(layers >> layer & 1))
 				continue;
-			TRY_ALLOC(pgs_vec_push(&show->parts, (struct show_part){ .module = *module,
-										 .layer = layer }));
+			struct show_part added = { .module = *module,
+						   .module_name = (*module)->name,
+						   .layer = layer };
+			TRY_ALLOC(pgs_vec_push(&show->parts, added));
 			struct show_part *part = &show->parts.at[show->parts.n - 1];
 			TRY((*module)->space == PGS_SPACE_NATIVE ? gather_native(show, part) :
 								   gather_records(show, part));

@@ -5,13 +5,14 @@ import gzip
 import json
 import os
 import re
+import shutil
 from ctypes import byref, c_bool, c_char_p, c_double, c_size_t, c_uint, c_uint64, c_void_p
 from itertools import count
 
 import pytest
 
 from installed import install_into, version, written_formats
-from support import FIXTURES, PROFILING_FLAGS, ROOT, clangxx, pgoscope, run, show, tool
+from support import FIXTURES, PGOSCOPE, PROFILING_FLAGS, ROOT, clangxx, pgoscope, run, show, tool
 
 # Programs are linked against these. A release may add a version, and never changes one.
 RELEASED = {"PGOSCOPE_0.1": """
@@ -127,8 +128,8 @@ def test_it_exports_the_headers_functions_and_nothing_else(prefix, lib):
 def test_it_cannot_print_exit_or_record(prefix):
     used = run("nm", "-D", "--undefined-only", prefix / "lib/libpgoscope.so").stdout
     assert "malloc" in used
-    assert not re.findall(r" (?:stdout|stderr|printf|puts|_?exit|ptrace|bpf_\w+|fork|posix_spawnp?)\b",
-                          used)
+    assert not re.findall(
+        r" (?:stdout|stderr|printf|puts|_?exit|ptrace|bpf_\w+|fork|posix_spawnp?)\b", used)
 
 
 @pytest.mark.parametrize("compiler, language", [("gcc", "-std=c99"), ("g++", "-std=c++11")])
@@ -152,7 +153,7 @@ def test_the_example_builds_against_the_installed_copy(compiler, language, prefi
 def test_every_format_is_written_or_refused_as_by_convert(space, lib, recordings, tmp_path):
     source = recordings[0] if space == "native" else DOTNET_PROFILE
     profile, output, written = lib.read(source), tmp_path / "out", 0
-    for name in [*written_formats(), "pgs"]:
+    for name in [*written_formats(), "pgs", "clang"]:
         done = pgoscope("convert", "--to", name, "-o", output, source, status=None)
         wanted = None if done.returncode else output.read_bytes()
         output.unlink(missing_ok=True)
@@ -185,6 +186,51 @@ def test_a_compilers_raw_counts_are_refused(lib, tmp_path):
     [counts] = tmp_path.glob("*.gcda")
     with pytest.raises(AssertionError, match="needs gcov"):
         lib.read(counts)
+
+
+def test_a_binary_that_is_named_late_is_the_only_one_named(lib, recordings, tmp_path):
+    context, app = lib.made(lib.context_new), recordings[0].with_name("app")
+    profile = lib.made(lib.profile_read, context, recordings[0])
+    lib.view_free(lib.made(lib.view_new, profile))
+    lib.must(lib.context_add_binary(context, PGOSCOPE))
+    error = lib.profile_write(profile, "llvm", tmp_path / "out")
+    assert error and "no samples in" in lib.error_message(error)
+    lib.must(lib.context_add_binary(context, app))
+    lib.must(lib.profile_write(profile, "llvm", tmp_path / "out"))
+
+
+def test_a_write_can_be_tried_again_with_the_debug_file(lib, recordings, tmp_path, monkeypatch):
+    monkeypatch.setenv("PGOSCOPE_CACHE_DIR", "")
+    run(clangxx(), *PROFILING_FLAGS, "-o", "whole", recordings[0].with_name("app.cpp"),
+        cwd=tmp_path)
+    run(tool("objcopy"), "--only-keep-debug", "whole", "debug", cwd=tmp_path)
+    run(tool("objcopy"), "--strip-all", "whole", "app", cwd=tmp_path)
+    pgoscope("record", "-F", "2000", "-o", "a.pgs", "--", "./app", cwd=tmp_path)
+    context = lib.made(lib.context_new)
+    profile = lib.made(lib.profile_read, context, tmp_path / "a.pgs")
+    assert lib.profile_write(profile, "llvm", tmp_path / "out")
+    lib.must(lib.context_add_binary(context, tmp_path / "debug"))
+    lib.must(lib.profile_write(profile, "llvm", tmp_path / "out"))
+    assert "_ZN6Square4areaEl" in (tmp_path / "out").read_text()
+
+
+def test_comparing_names_no_binary_for_later_calls(lib, recordings, tmp_path):
+    pgoscope("convert", "--to", "bolt", "-o", tmp_path / "fdata", recordings[0])
+    context = lib.made(lib.context_new)
+    own, nameless = (lib.made(lib.profile_read, context, path)
+                     for path in (recordings[0], tmp_path / "fdata"))
+    assert lib.figures(lib.compare, own, nameless)["edge_overlap"] > 90
+    assert lib.profile_write(nameless, "llvm", tmp_path / "out")
+
+
+def test_a_views_module_keeps_its_name_through_a_merge(lib, recordings, tmp_path):
+    shutil.copy(recordings[0].with_name("app"), tmp_path / "a")
+    pgoscope("record", "-F", "2000", "-o", "a.pgs", "--", "./a", cwd=tmp_path)
+    profile = lib.read(recordings[0])
+    before = lib.made(lib.view_new, profile)
+    lib.must(lib.profile_merge(profile, lib.read(tmp_path / "a.pgs"), 1))
+    for view, name in (before, "app"), (lib.made(lib.view_new, profile), "a"):
+        assert name in map(lib.module_name, items(lib.view_module, view))
 
 
 def walked(lib, function):

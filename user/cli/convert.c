@@ -31,26 +31,13 @@ static _Noreturn void refuse_format(const struct argp_state *state, const char *
 	cli_usage_error(state, "name the format with --to, one of: %s", pgs_buf_text(&names));
 }
 
-/* A compiler's name does for that of its format. */
-static const struct pgs_format *format_for(const char *name)
-{
-	static const char *const aliases[][2] = {
-		{ "clang", "llvm" }, { "rust", "llvm" }, { "rustc", "llvm" }, { "go", "pprof" }
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
-		if (strcmp(name, aliases[i][0]) == 0)
-			return pgs_format_named(aliases[i][1]);
-	}
-	return pgs_format_named(name);
-}
-
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct request *request = state->input;
 	switch (key) {
 	case 't':
-		request->format = format_for(arg);
-		if (!request->format || !request->format->write)
+		request->format = pgs_format_to_write(arg);
+		if (!request->format)
 			refuse_format(state, arg);
 		return 0;
 	case 'o':
@@ -111,7 +98,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse_option,
-		.args_doc = "INPUT...",
+		.args_doc = "--to FORMAT -o FILE INPUT...",
 		.doc = "Write a profile in the format that a compiler or optimiser reads. An input is "
 		       "a profile of any known format, a directory of them, or - for standard input; "
 		       "several are merged."
