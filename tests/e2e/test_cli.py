@@ -52,7 +52,9 @@ def test_a_report_does_not_replace_its_profile(tmp_path):
 @pytest.mark.parametrize("command,option,good,bad", [
     ("check", "--tolerance", "2.5%", "100"), ("compare", "--min-overlap", "80%", "%"),
     ("record", "--overhead", "0.5%", "2%%"), ("record", "--duration", "1.5m", "m"),
-    ("record", "--duration", "0.2", "5 min"), ("convert", "--to", "go", "golang")])
+    ("record", "--duration", "0.2", "5 min"), ("agent", "--interval", "1.5h", "0.5"),
+    ("agent", "--max-age", "3650d", "3651d"), ("agent", "--max-size", "2T", "2TB"),
+    ("convert", "--to", "go", "golang")])
 def test_values_are_taken_as_people_write_them(command, option, good, bad):
     pgoscope(command, option, good, "--help")
     assert f"'{bad}'" in pgoscope(command, option, bad, "--help", status=2).stderr

@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
 	KEY_DIR = 0x100,
@@ -21,8 +22,6 @@ enum {
 	KEY_UPLOAD_TIMEOUT,
 	KEY_NO_CACHE,
 };
-
-enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 
 struct request {
 	struct collect_options sampling;
@@ -50,32 +49,29 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-struct scale {
-	const char *suffixes, *examples;
-	uint64_t units[4], most;
-};
-
-static const struct scale seconds = {
-	"smhd", "90, 90s, 15m, 12h or 7d, up to 3650d", { 1, MINUTE, HOUR, DAY }, 3650ULL * DAY
-};
-static const struct scale bytes = {
-	"KMGT", "500K, 200M or 2G", { 1 << 10, 1 << 20, 1 << 30, 1ULL << 40 }, INT64_MAX
-};
-
-static uint64_t amount(struct argp_state *state, const char *option, const char *text,
-		       const struct scale *scale)
+static uint64_t whole_seconds(const struct argp_state *state, const char *option, const char *text)
 {
+	double seconds = cli_seconds(state, option, text);
+	if (seconds < 1)
+		cli_usage_error(state, "%s takes a second or more, not '%s'", option, text);
+	return (uint64_t)llround(seconds);
+}
+
+static uint64_t bytes(const struct argp_state *state, const char *option, const char *text)
+{
+	static const char suffixes[] = "KMGT";
 	const char *rest = text;
 	uint64_t value = 0;
 	const char *suffix =
-		pgs_scan_u64(&rest, 10, &value) && *rest ? strchr(scale->suffixes, *rest) : NULL;
+		pgs_scan_u64(&rest, 10, &value) && *rest ? strchr(suffixes, *rest) : NULL;
 	if (suffix) {
-		value = pgs_sat_mul(value, scale->units[suffix - scale->suffixes]);
+		value = pgs_sat_mul(value, 1024ULL << 10 * (suffix - suffixes));
 		rest++;
 	}
-	if (*rest || !value || value > scale->most)
-		cli_usage_error(state, "%s takes an amount above 0, such as %s, not '%s'", option,
-				scale->examples, text);
+	if (*rest || !value || value > INT64_MAX)
+		cli_usage_error(state,
+				"%s takes a size above 0, such as 500K, 200M or 2G, not '%s'",
+				option, text);
 	return value;
 }
 
@@ -104,16 +100,16 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		agent->directory = arg;
 		return 0;
 	case KEY_INTERVAL:
-		agent->interval_s = amount(state, "--interval", arg, &seconds);
+		agent->interval_s = whole_seconds(state, "--interval", arg);
 		return 0;
 	case KEY_COMPACT:
-		agent->limits.period_s = amount(state, "--compact-every", arg, &seconds);
+		agent->limits.period_s = whole_seconds(state, "--compact-every", arg);
 		return 0;
 	case KEY_MAX_SIZE:
-		agent->limits.max_bytes = amount(state, "--max-size", arg, &bytes);
+		agent->limits.max_bytes = bytes(state, "--max-size", arg);
 		return 0;
 	case KEY_MAX_AGE:
-		agent->limits.max_age_s = amount(state, "--max-age", arg, &seconds);
+		agent->limits.max_age_s = whole_seconds(state, "--max-age", arg);
 		return 0;
 	case KEY_METRICS:
 		agent->metrics = arg;
@@ -122,7 +118,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		request->uploads = true;
 		return 0;
 	case KEY_UPLOAD_TIMEOUT:
-		agent->upload_timeout_s = amount(state, "--upload-timeout", arg, &seconds);
+		agent->upload_timeout_s = whole_seconds(state, "--upload-timeout", arg);
 		return 0;
 	case KEY_NO_CACHE:
 		request->no_cache = true;
@@ -179,11 +175,11 @@ static struct pgs_err *serve(struct pgs_context *ctx, const struct request *requ
 static int run(struct pgs_context *ctx, int argc, char **argv)
 {
 	struct request request = {
-		.agent = { .interval_s = MINUTE,
-			   .upload_timeout_s = 5ULL * MINUTE,
+		.agent = { .interval_s = CLI_MINUTE,
+			   .upload_timeout_s = 5ULL * CLI_MINUTE,
 			   .limits = { .max_bytes = 1 << 30,
-				       .max_age_s = 7ULL * DAY,
-				       .period_s = HOUR } },
+				       .max_age_s = 7ULL * CLI_DAY,
+				       .period_s = CLI_HOUR } },
 	};
 	cli_parse(ctx, &argp, CLI_STOP_AT_ARGUMENT, argc, argv, &request);
 	request.agent.names_processes = request.targets.pids.n;

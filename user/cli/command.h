@@ -7,6 +7,7 @@
 #include <argp.h>
 
 enum { EXIT_VERDICT = 1, EXIT_TROUBLE = 2 };
+enum { CLI_MINUTE = 60, CLI_HOUR = 60 * CLI_MINUTE, CLI_DAY = 24 * CLI_HOUR };
 
 /*
  * To add a subcommand, define `const struct command command_NAME` in a file under cli/. The
@@ -38,5 +39,7 @@ uint64_t cli_number(struct argp_state *state, const char *option, const char *te
 /* The same for a percentage, which may have a fraction and a % sign. */
 double cli_percent(const struct argp_state *state, const char *option, const char *text,
 		   double least, double most);
+/* The same for a time in seconds, which may have a fraction and end in s, m, h or d. */
+double cli_seconds(const struct argp_state *state, const char *option, const char *text);
 /* Prints an error with a pointer to --help, and exits. */
 PRINTF(2, 3) _Noreturn void cli_usage_error(const struct argp_state *state, const char *fmt, ...);

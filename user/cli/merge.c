@@ -222,7 +222,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse_option,
-		.args_doc = "INPUT...",
+		.args_doc = "-o FILE INPUT...",
 		.doc = "Add profiles up into one .pgs file. An input is a profile of any known format, "
 		       "a directory of them, or - for standard input."
 		       "\vExample: pgoscope merge -o all.pgs --weighted-input=3,peak.pgs profiles/",

@@ -72,6 +72,26 @@ double cli_percent(const struct argp_state *state, const char *option, const cha
 	return percent;
 }
 
+double cli_seconds(const struct argp_state *state, const char *option, const char *text)
+{
+	enum { MOST_DAYS = 3650 };
+	static const char suffixes[] = "smhd";
+	static const double units[] = { 1, CLI_MINUTE, CLI_HOUR, CLI_DAY };
+	char *end;
+	double seconds = strtod(text, &end);
+	const char *suffix = *end ? strchr(suffixes, *end) : NULL;
+	if (suffix) {
+		seconds *= units[suffix - suffixes];
+		end++;
+	}
+	if (*end || !(seconds > 0 && seconds / CLI_DAY <= MOST_DAYS))
+		cli_usage_error(
+			state,
+			"%s takes a time above 0 and up to %dd, such as 90, 30s, 5m or 1.5h, not '%s'",
+			option, MOST_DAYS, text);
+	return seconds;
+}
+
 static error_t parse_shared(int key, char *arg, struct argp_state *state)
 {
 	struct parse *parse = state->input;

@@ -11,8 +11,6 @@
 #include "collect/privilege.h"
 #include "formats/format.h"
 
-#define MAX_SECONDS 1e9
-
 enum { KEY_DURATION = 0x100, KEY_AS_CALLER };
 
 struct request {
@@ -28,32 +26,12 @@ struct request {
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0, "where to write; - is standard output (default: profile.pgs)",
 	  0 },
-	{ "duration", KEY_DURATION, "SECONDS", 0,
-	  "stop after this long, which may end in s, m, h or d, and end COMMAND (default: until it ends, or Ctrl-C)",
-	  0 },
+	{ "duration", KEY_DURATION, "TIME", 0,
+	  "stop after this long, and end COMMAND (default: until it ends, or Ctrl-C)", 0 },
 	{ "as-caller", KEY_AS_CALLER, NULL, 0,
 	  "under sudo, run COMMAND as the calling user and not as root", 0 },
 	{ 0 },
 };
-
-static double parse_seconds(const struct argp_state *state, const char *text)
-{
-	static const char suffixes[] = "smhd";
-	static const double units[] = { 1, 60, 60 * 60, 24 * 60 * 60 };
-	char *end;
-	double seconds = strtod(text, &end);
-	const char *suffix = *end ? strchr(suffixes, *end) : NULL;
-	if (suffix) {
-		seconds *= units[suffix - suffixes];
-		end++;
-	}
-	if (*end || !(seconds > 0 && seconds <= MAX_SECONDS))
-		cli_usage_error(
-			state,
-			"--duration takes a time above 0, such as 0.5, 30s, 5m or 2h, not '%s'",
-			text);
-	return seconds;
-}
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
@@ -67,7 +45,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		request->output = arg;
 		return 0;
 	case KEY_DURATION:
-		request->duration_ns = 1 + (uint64_t)(parse_seconds(state, arg) * 1e9);
+		request->duration_ns = 1 + (uint64_t)(cli_seconds(state, "--duration", arg) * 1e9);
 		return 0;
 	case KEY_AS_CALLER:
 		request->as_caller = true;
@@ -97,7 +75,8 @@ static const struct argp argp = {
 	.parser = parse,
 	.args_doc = "-- COMMAND...\n-p PID | --cgroup PATH | -a",
 	.doc = "Sample the branches, calls and receiver types of an unmodified program.\v"
-	       "Ctrl-C stops and saves. The exit status is that of COMMAND.\n"
+	       "TIME is in seconds, or ends in s, m, h or d. Ctrl-C stops and saves. "
+	       "The exit status is that of COMMAND.\n"
 	       "Example: pgoscope record -o app.pgs -- ./app input.txt",
 	.children = (const struct argp_child[]){ { .argp = &targets_argp },
 						 { .argp = &sampling_argp },

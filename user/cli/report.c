@@ -157,7 +157,7 @@ static int run(struct pgs_context *ctx, int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse_option,
-		.args_doc = "PROFILE [OTHER]",
+		.args_doc = "-o FILE INPUT [OTHER]",
 		.doc = "Write one web page that needs no network: whether a profile is fit to build "
 		       "with, and the source, flow graph and calls of its hot functions. With two "
 		       "profiles, it also shows where they differ."

@@ -51,6 +51,12 @@ static void list_words(const char *option, struct pgs_buf *words)
 			pgs_putf(words, "%s%s", layer ? " " : "", pgs_layer_name(layer));
 	} else if (IS(option, "color")) {
 		pgs_put_text(words, "auto always never");
+	} else if (IS(option, "line-counts")) {
+		pgs_put_text(words, "flow max");
+	} else if (IS(option, "count-width")) {
+		pgs_put_text(words, "auto 32 64");
+	} else if (IS(option, "fdata-layer")) {
+		pgs_put_text(words, "exact lbr");
 	}
 }
 
