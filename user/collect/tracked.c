@@ -1,0 +1,168 @@
+#include "collect/tracked.h"
+
+struct process *tracker_process(const struct tracker *tracker, uint32_t pid)
+{
+	return pgs_table_find(&tracker->processes, &pid);
+}
+
+static struct pgs_err *mark_changed(struct tracker *tracker, struct process *process)
+{
+	if (!process->changed)
+		TRY_ALLOC(pgs_vec_push(&tracker->changed, process->pid));
+	process->changed = true;
+	return NULL;
+}
+
+struct pgs_err *tracked_renew_layout(struct tracker *tracker, struct process *process)
+{
+	tracker->last_layout += tracker->last_layout == UINT32_MAX ? 2 : 1;
+	process->layout = tracker->last_layout;
+	return mark_changed(tracker, process);
+}
+
+/* Finds or adds the process, under a new layout. */
+static struct pgs_err *begin_process(struct tracker *tracker, uint32_t pid, struct process **out)
+{
+	TRY_ALLOC(*out = pgs_table_put(&tracker->processes, &pid));
+	return tracked_renew_layout(tracker, *out);
+}
+
+static struct pgs_err *end_process(struct tracker *tracker, struct process *process)
+{
+	TRY(mark_changed(tracker, process));
+	pgs_space_fini(&process->space);
+	pgs_table_remove(&tracker->processes, process);
+	return NULL;
+}
+
+static struct pgs_err *add_thread(struct tracker *tracker, struct process *process, uint32_t tid)
+{
+	size_t before = tracker->ticker.threads.n;
+	struct pgs_err *err = ticker_add(&tracker->ticker, process->pid, tid);
+	process->thread_count += tracker->ticker.threads.n - before;
+	return err;
+}
+
+static struct pgs_err *remove_thread(struct tracker *tracker, uint32_t tid)
+{
+	struct tick_thread *thread = pgs_table_find(&tracker->ticker.threads, &tid);
+	if (!thread)
+		return NULL;
+	struct process *process = tracker_process(tracker, thread->pid);
+	ticker_remove(&tracker->ticker, thread);
+	return process && !--process->thread_count ? end_process(tracker, process) : NULL;
+}
+
+static struct pgs_err *apply_mapping(void *owner, const struct notice *notice)
+{
+	struct tracker *tracker = owner;
+	struct process *process = tracker_process(tracker, notice->pid);
+	enum map_effect effect;
+	TRY(process_map(process, &tracker->files, notice, &effect));
+	if (effect == MAP_IGNORED)
+		return NULL;
+	tracker->useful_notices++;
+	return effect == MAP_REPLACED ? tracked_renew_layout(tracker, process) :
+					mark_changed(tracker, process);
+}
+
+/* Leaves out threads that have exited, since no notice would ever remove them. */
+static struct pgs_err *live_threads(uint32_t pid, id_list *tids)
+{
+	TRY(procfs_threads(pid, tids));
+	size_t live = 0;
+	pgs_vec_each(tid, tids) {
+		if (!perf_thread_is_gone((pid_t)*tid))
+			tids->at[live++] = *tid;
+	}
+	tids->n = live;
+	return NULL;
+}
+
+struct pgs_err *tracked_scan(struct tracker *tracker, uint32_t pid)
+{
+	AUTO_VEC id_list tids = { 0 };
+	TRY(live_threads(pid, &tids));
+	if (!tids.n)
+		return NULL;
+	struct process *process = tracker_process(tracker, pid);
+	if (!process)
+		TRY(begin_process(tracker, pid, &process));
+	AUTO(pgs_err_freep) struct pgs_err *err = procfs_mappings(pid, apply_mapping, tracker);
+	pgs_vec_each(tid, &tids) {
+		struct pgs_err *failure = add_thread(tracker, process, *tid);
+		pgs_err_free(err ? failure : NULL);
+		err = err ? err : failure;
+	}
+	return TAKE(err);
+}
+
+struct pgs_err *tracked_remove_threads(struct tracker *tracker,
+				       bool (*gone)(const struct tick_thread *, const void *),
+				       const void *data)
+{
+	for (size_t i = tracker->ticker.threads.n; i--;) {
+		const struct tick_thread *thread =
+			(const struct tick_thread *)tracker->ticker.threads.entries + i;
+		if (gone(thread, data))
+			TRY(remove_thread(tracker, thread->tid));
+	}
+	return NULL;
+}
+
+static bool belongs_to(const struct tick_thread *thread, const void *pid)
+{
+	return thread->pid == *(const uint32_t *)pid;
+}
+
+static struct pgs_err *apply_fork(struct tracker *tracker, const struct notice *notice)
+{
+	struct process *process = tracker_process(tracker, notice->pid);
+	if (!tracker_process(tracker, notice->parent_pid))
+		return tracked_scan(tracker, notice->pid);
+	if (notice->pid != notice->parent_pid) {
+		TRY(begin_process(tracker, notice->pid, &process));
+		TRY_ALLOC(pgs_space_copy(&process->space,
+					 &tracker_process(tracker, notice->parent_pid)->space));
+	}
+	return add_thread(tracker, process, notice->tid);
+}
+
+static struct pgs_err *apply_exec(struct tracker *tracker, const struct notice *notice)
+{
+	/* If a later thread takes over the pid, its clock is under the wrong name. */
+	if (!pgs_table_find(&tracker->ticker.threads, &notice->pid))
+		TRY(tracked_remove_threads(tracker, belongs_to, &notice->pid));
+	struct process *process;
+	TRY(begin_process(tracker, notice->pid, &process));
+	process->space.mappings.n = 0;
+	return add_thread(tracker, process, notice->pid);
+}
+
+struct pgs_err *tracked_change(struct tracker *tracker, const struct notice *notice)
+{
+	switch (notice->kind) {
+	case NOTICE_MAP:
+		return tracker_process(tracker, notice->pid) ? apply_mapping(tracker, notice) :
+							       tracked_scan(tracker, notice->pid);
+	case NOTICE_FORK:
+		return apply_fork(tracker, notice);
+	case NOTICE_EXEC:
+		return apply_exec(tracker, notice);
+	case NOTICE_EXIT:
+		return remove_thread(tracker, notice->tid);
+	default:
+		return NULL;
+	}
+}
+
+void tracker_close_idle_files(struct tracker *tracker)
+{
+	pgs_table_each(const struct process, process, &tracker->processes) {
+		pgs_vec_each(mapping, &process->space.mappings) {
+			if (mapping->file)
+				((struct code_file *)mapping->file)->idle = false;
+		}
+	}
+	files_close_idle(&tracker->files);
+}

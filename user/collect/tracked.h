@@ -1,0 +1,15 @@
+/* A tracker's table of processes, threads and mappings. tracker.c decides which belong in it. */
+#pragma once
+
+#include "collect/tracker.h"
+
+/* Applies a mapping, a fork, an exec or an exit. */
+MUST_CHECK struct pgs_err *tracked_change(struct tracker *tracker, const struct notice *notice);
+/* Lays /proc's view over the known mappings, which alone remember that code was writable. */
+MUST_CHECK struct pgs_err *tracked_scan(struct tracker *tracker, uint32_t pid);
+MUST_CHECK struct pgs_err *tracked_renew_layout(struct tracker *tracker, struct process *process);
+/* Removes the threads for which `gone` holds, and a process with its last one. */
+MUST_CHECK struct pgs_err *tracked_remove_threads(struct tracker *tracker,
+						  bool (*gone)(const struct tick_thread *,
+							       const void *),
+						  const void *data);
