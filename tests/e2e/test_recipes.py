@@ -48,9 +48,18 @@ def suggested_format(said):
     return re.search(r"next: pgoscope convert --to (\S+)", said)[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/llvm.md"])
-def test_clang(follow, page):
-    said = follow(page, "c", "./app", {"clang": [clang(), "-Rpass=pgo-icall-prom"]})
+def test_the_readme_and_the_man_page_give_clangs_recipe():
+    def commands(text):
+        return [line.split() for line in text.replace("\\\n", "").strip().splitlines()]
+    page = (ROOT / "user/install/pgoscope.1.in").read_text()
+    example = re.search(r"^\.EX$(.*?)^\.EE$", page, re.M | re.S)[1]
+    wanted = commands(recipes("docs/llvm.md")[0])
+    assert commands(recipes("README.md")[0]) == wanted
+    assert commands(example.replace(r"\-", "-").replace(r"\e", "\\")) == wanted
+
+
+def test_clang(follow):
+    said = follow("docs/llvm.md", "c", "./app", {"clang": [clang(), "-Rpass=pgo-icall-prom"]})
     assert "Promote indirect call to common" in said and suggested_format(said) == "llvm"
 
 
