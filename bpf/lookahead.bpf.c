@@ -88,7 +88,8 @@ PGS_INLINE void time_a_hit(struct pgs_machine *m, __u64 stack_pointer)
 {
 	const void *address = (const void *)(stack_pointer & ~LINE_MASK);
 	struct pgs_line *scratch = &m->lines[PGS_SLOTS];
-	if (bpf_probe_read_user(scratch, sizeof(*scratch), address))
+	if (find_range(m, m->process.devices.first, m->process.devices.count, stack_pointer) ||
+	    bpf_probe_read_user(scratch, sizeof(*scratch), address))
 		return;
 	__u64 began_ns = bpf_ktime_get_ns();
 	bpf_probe_read_user(scratch, sizeof(*scratch), address);
