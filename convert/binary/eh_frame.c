@@ -67,6 +67,12 @@ static struct pgs_cursor find_frames(struct pgs_binary *binary, uint64_t *vaddr)
 	return frames;
 }
 
+size_t pgs_eh_frame_bytes(struct pgs_binary *binary)
+{
+	uint64_t vaddr;
+	return find_frames(binary, &vaddr).size;
+}
+
 struct cie {
 	uint64_t off;
 	uint8_t encoding;

@@ -15,6 +15,9 @@ struct pgs_claim {
 
 typedef PGS_VEC(struct pgs_claim) pgs_claims;
 
+/* How much pgs_claim_eh_frame() may read. */
+size_t pgs_eh_frame_bytes(struct pgs_binary *binary);
+
 /* These add what they can read of a damaged table, and fail only when memory runs out. */
 MUST_CHECK struct pgs_err *pgs_claim_eh_frame(struct pgs_binary *binary, pgs_claims *claims);
 MUST_CHECK struct pgs_err *pgs_claim_go_table(struct pgs_binary *binary, pgs_claims *claims);

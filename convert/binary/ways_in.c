@@ -9,6 +9,8 @@
 #define LONGEST_FAR_BRANCH 6
 /* The scan of all code leaves out x86's two-byte branches, which reach this far. */
 #define SHORT_REACH 130
+#define MAX_STEPS_OUT_OF_STEP 8
+#define MAX_UNWIND_BYTES (8U << 20)
 #define MAX_CROSSINGS (1U << 18)
 #define MAX_CROSSINGS_INTO_ONE 1024
 
@@ -18,6 +20,7 @@ struct function {
 	uint32_t listed; /* its place in the unwind table */
 	uint32_t beside[2]; /* the indices of the functions listed before and after it */
 	enum { UNSEEN, DIRECT, OPAQUE } jumps;
+	bool stands_alone; /* it is shown to be no part of the function listed before it */
 };
 
 /* What looks like a branch into the middle of another function. A false one costs only chances. */
@@ -71,7 +74,8 @@ static struct function *function_at(const struct pgs_ways_in *ways, uint64_t vad
 static struct pgs_err *list_functions(struct pgs_ways_in *ways, struct pgs_binary *binary)
 {
 	AUTO_VEC pgs_claims claims = { 0 };
-	TRY(pgs_claim_eh_frame(binary, &claims));
+	if (pgs_eh_frame_bytes(binary) <= MAX_UNWIND_BYTES)
+		TRY(pgs_claim_eh_frame(binary, &claims));
 	uint32_t n = (uint32_t)claims.n;
 	AUTO_FREE uint32_t *index_of = calloc(n + 1, sizeof(*index_of));
 	TRY_ALLOC(index_of && pgs_vec_reserve(&ways->functions, n));
@@ -101,20 +105,46 @@ static bool read_code(const struct pgs_binary *binary, uint64_t vaddr, uint8_t *
 	       pread(binary->fd, bytes, size, (off_t)file_off) == (ssize_t)size;
 }
 
-/* Where a far branch would lead if one began at the cursor, or 0. Much quicker than decoding. */
-static uint64_t far_target(enum pgs_arch arch, struct pgs_cursor code, uint64_t vaddr)
+struct mention {
+	uint64_t vaddr; /* 0 for none */
+	enum { JUMP, CALL, ADDRESS } kind;
+};
+
+static struct mention relative(struct pgs_cursor *code, uint64_t end, unsigned kind)
+{
+	return (struct mention){ end + (uint64_t)(int32_t)pgs_le32(code), kind };
+}
+
+/* The far address that an instruction at the cursor would name. Much quicker than decoding. */
+static struct mention mention_at(enum pgs_arch arch, struct pgs_cursor code, uint64_t vaddr)
 {
 	if (arch != PGS_ARCH_X86_64) {
 		struct pgs_insn insn;
-		return vaddr % 4 == 0 && pgs_insn_decode(arch, &code, vaddr, &insn) ? insn.target :
-										      0;
+		if (!pgs_insn_decode(arch, &code, vaddr, &insn))
+			return (struct mention){ 0 };
+		return (struct mention){ insn.target, insn.flow == PGS_FLOW_CALL ? CALL : JUMP };
 	}
 	uint8_t opcode = pgs_u8(&code);
+	if (opcode == 0xe8 || opcode == 0xe9)
+		return relative(&code, vaddr + 5, opcode == 0xe8 ? CALL : JUMP);
 	if (opcode == 0x0f && pgs_u8(&code) >> 4 == 8) /* jcc */
-		return vaddr + 6 + (uint64_t)(int32_t)pgs_le32(&code);
-	if (opcode == 0xe8 || opcode == 0xe9) /* call, jmp */
-		return vaddr + 5 + (uint64_t)(int32_t)pgs_le32(&code);
-	return 0;
+		return relative(&code, vaddr + 6, JUMP);
+	if (opcode == 0x8d && (pgs_u8(&code) & 0xc7) == 5) /* lea */
+		return relative(&code, vaddr + 6, ADDRESS);
+	return (struct mention){ 0 };
+}
+
+/* False when memory runs out. */
+static bool note_mention(struct pgs_ways_in *ways, struct function *named, uint64_t from,
+			 struct mention mention)
+{
+	if (mention.vaddr != named->vaddr)
+		return mention.kind == ADDRESS ||
+		       pgs_vec_push(&ways->crossings, (struct crossing){ mention.vaddr, from });
+	named->stands_alone |=
+		mention.kind == CALL ||
+		(mention.kind == ADDRESS && !holds(&ways->functions.at[named->beside[0]], from));
+	return true;
 }
 
 static struct pgs_err *scan_segment(struct pgs_ways_in *ways, const struct pgs_binary *binary,
@@ -129,16 +159,15 @@ static struct pgs_err *scan_segment(struct pgs_ways_in *ways, const struct pgs_b
 				    read_code(binary, segment->vaddr + done, bytes, size);
 		for (size_t i = 0; i < PGS_MIN(size, SCANNED_BYTES) && ways->is_complete; i++) {
 			uint64_t from = segment->vaddr + done + i;
-			uint64_t to = far_target(
+			struct mention to = mention_at(
 				binary->arch, (struct pgs_cursor){ bytes, size, i, false }, from);
-			if (!to || (holds(last, from) && holds(last, to)))
+			if (!to.vaddr || (holds(last, from) && holds(last, to.vaddr)))
 				continue;
-			const struct function *entered = function_at(ways, to);
-			if (holds(entered, from))
-				last = entered;
-			else if (entered && to != entered->vaddr)
-				TRY_ALLOC(pgs_vec_push(&ways->crossings,
-						       (struct crossing){ to, from }));
+			struct function *named = function_at(ways, to.vaddr);
+			if (holds(named, from))
+				last = named;
+			else if (named)
+				TRY_ALLOC(note_mention(ways, named, from, to));
 		}
 	}
 	return NULL;
@@ -166,6 +195,12 @@ void pgs_ways_in_free(struct pgs_ways_in *ways)
 	pgs_vec_fini(&ways->functions);
 	pgs_vec_fini(&ways->crossings);
 	free(ways);
+}
+
+size_t pgs_ways_in_memory(const struct pgs_ways_in *ways)
+{
+	return ways->functions.cap * sizeof(struct function) +
+	       ways->crossings.cap * sizeof(struct crossing);
 }
 
 static bool read_body(const struct pgs_binary *binary, uint64_t vaddr, uint64_t size,
@@ -214,14 +249,15 @@ static bool has_only_direct_jumps(const struct pgs_binary *binary, struct functi
 static bool enter(enum pgs_arch arch, struct pgs_body *body, uint64_t vaddr)
 {
 	struct pgs_cursor code = { body->bytes.at, body->bytes.n, vaddr - body->vaddr, false };
-	while (code.off < code.size) {
+	for (int steps = 0; code.off < code.size; steps++) {
 		uint32_t index = pgs_body_find(body, body->vaddr + code.off);
 		if (index != PGS_NO_TARGET) {
 			body->insns.at[index].is_entry = true;
 			break;
 		}
 		struct pgs_insn insn;
-		if (!pgs_insn_decode(arch, &code, body->vaddr + code.off, &insn) ||
+		if (steps == MAX_STEPS_OUT_OF_STEP ||
+		    !pgs_insn_decode(arch, &code, body->vaddr + code.off, &insn) ||
 		    insn.flow != PGS_FLOW_NEXT)
 			return false;
 	}
@@ -283,7 +319,7 @@ static bool enter_from_nearby(const struct pgs_ways_in *ways, const struct pgs_b
 		AUTO(pgs_body_fini) struct pgs_body near = { 0 };
 		if (!read_body(binary, vaddr, PGS_MIN(after, end) - vaddr, &near) ||
 		    may_branch_into(&near, body)) {
-			if (!decode_body(binary, first, after - first, &near))
+			if (!before || !decode_body(binary, first, after - first, &near))
 				return false;
 		}
 		pgs_vec_each(each, &near.insns) {
@@ -312,19 +348,23 @@ static bool enter_by_short_branches(const struct pgs_ways_in *ways, const struct
 	return false;
 }
 
+/* A jump table serves a function's cold part too, which is listed next but lies apart. */
+static bool may_be_one(const struct function *hot, const struct function *cold)
+{
+	return cold != hot + 1 && !cold->stands_alone;
+}
+
 bool pgs_ways_in_body(struct pgs_ways_in *ways, const struct pgs_binary *binary, uint64_t vaddr,
 		      struct pgs_body *body)
 {
 	struct function *function = ways->is_complete ? function_at(ways, vaddr) : NULL;
 	if (!function || !decode_if_direct(binary, function, body))
 		return false;
-	/* A jump table serves a function's cold part too, which is listed beside it but lies apart.
-	 */
-	for (size_t i = 0; i < ARRAY_SIZE(function->beside); i++) {
-		struct function *other = &ways->functions.at[function->beside[i]];
-		if (other - function != (i ? 1 : -1) && !has_only_direct_jumps(binary, other))
-			return false;
-	}
+	struct function *before = &ways->functions.at[function->beside[0]];
+	struct function *after = &ways->functions.at[function->beside[1]];
+	if ((may_be_one(before, function) && !has_only_direct_jumps(binary, before)) ||
+	    (may_be_one(function, after) && !has_only_direct_jumps(binary, after)))
+		return false;
 	return link_jumps(binary->arch, body) && enter_from_afar(ways, binary, body) &&
 	       (binary->arch != PGS_ARCH_X86_64 || enter_by_short_branches(ways, binary, body));
 }

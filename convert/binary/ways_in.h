@@ -35,6 +35,7 @@ uint64_t pgs_code_bytes(const struct pgs_binary *binary);
 MUST_CHECK struct pgs_err *pgs_ways_in_new(struct pgs_binary *binary, struct pgs_ways_in **out);
 void pgs_ways_in_free(struct pgs_ways_in *ways);
 DEFINE_CLEANUP(struct pgs_ways_in, pgs_ways_in_free)
+size_t pgs_ways_in_memory(const struct pgs_ways_in *ways);
 
 /* Fills an empty body with the function around vaddr. False unless all ways into it are known. */
 bool pgs_ways_in_body(struct pgs_ways_in *ways, const struct pgs_binary *binary, uint64_t vaddr,

@@ -14,7 +14,14 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STRETCHES = 5, STRETCH_STEPS = 600, MAX_OBJECTS = 32, PAGE = 4096, START_UP_NS = 50000000 };
+enum {
+	STRETCHES = 5,
+	STRETCH_STEPS = 600,
+	MAX_OBJECTS = 32,
+	ENDINGS_FOR_A_SCAN = 128,
+	PAGE = 4096,
+	START_UP_NS = 50000000
+};
 
 static struct rig {
 	struct tracee tracee;
@@ -62,12 +69,16 @@ static uint32_t make_prelude(void)
 	const struct pgs_trace *trace = predict(&rig.predictor, 1);
 	struct pgs_code_place place = table->places[trace->first_pc];
 	struct pgs_binary *binary = trace->started ? rig.binaries[place.object] : NULL;
-	if (!binary || !pgs_preludes_may_try(&rig.preludes, place))
+	if (!binary)
 		return 0;
-	for (int i = 0; i < 64; i++)
+	for (int i = 0; i < ENDINGS_FOR_A_SCAN; i++)
 		assert_ok(pgs_preludes_try(&rig.preludes, table, place, binary, code_page(binary)));
 	uint32_t pc = pgs_code_table_find(table, place.object, place.offset);
-	return pc == trace->first_pc ? 0 : pc;
+	for (uint32_t at = pc; at < table->used && table->places[at].offset == place.offset; at++) {
+		if (pgs_code_table_uop(table, at)->op == PGS_OP_GOTO)
+			return pc;
+	}
+	return 0;
 }
 
 static void check_register(unsigned reg, uint64_t real)
@@ -86,9 +97,11 @@ static void check_prelude(uint32_t pc)
 	while (last->op != PGS_OP_GOTO)
 		last++;
 	assert_int_equal(pgs_code_table_count(&rig.predictor.table, pc, last->target), 1);
+	struct pgs_uop link = *last;
 	last->op = PGS_OP_END;
+	last->aux = PGS_END_TRAP;
 	predict(&rig.predictor, 1000);
-	last->op = PGS_OP_GOTO;
+	*last = link;
 
 	const struct pgs_machine *m = &rig.predictor.lookahead->machine;
 	assert_ptr_equal(pgs_code_table_uop(&rig.predictor.table, m->trace.last_pc), last);
@@ -216,6 +229,9 @@ CASE(entered_by_a_call, FUNCTION("call 9f") APART, LOAD, "");
 CASE(entered_inside_an_instruction, FUNCTION("jmp 9f - 1") APART, LOAD "mov $0x90, %al", "");
 CASE(split_from_an_indirect_jump,
      ".pushsection .text.apart, \"ax\"\n" FUNCTION("jmp *%rax") ".popsection\n", LOAD, "");
+CASE(listed_after_an_indirect_jump,
+     "call 8f\n.pushsection .text.apart, \"ax\"\n" FUNCTION("jmp *%rax") ".popsection\n8:", LOAD,
+     "");
 
 static bool restores_xmm0(const char *label)
 {
@@ -240,6 +256,7 @@ TEST(only_what_every_way_in_shows_is_restored)
 	assert_true(restores_xmm0(after_equal_ways));
 	assert_true(restores_xmm0(after_a_constant_and_a_store));
 	assert_true(restores_xmm0(after_a_skipped_prefix));
+	assert_true(restores_xmm0(listed_after_an_indirect_jump));
 
 	assert_false(restores_xmm0(after_a_way_around));
 	assert_false(restores_xmm0(after_unequal_ways));
@@ -279,7 +296,7 @@ TEST(the_next_trace_from_there_uses_the_prelude)
 	assert_true(m->unknown[0]);
 	struct pgs_code_place place = rig.predictor.table.places[m->trace.first_pc];
 	struct pgs_binary *binary = rig.binaries[place.object];
-	for (int i = 0; i < 64; i++)
+	for (int i = 0; i < ENDINGS_FOR_A_SCAN; i++)
 		assert_ok(pgs_preludes_try(&rig.preludes, &rig.predictor.table, place, binary,
 					   code_page(binary)));
 	/* As in the kernel, the entries that were used lately are kept. */

@@ -2,13 +2,16 @@
 
 #include "binary/lift/formulas.h"
 
+/* Samples that fall on one instruction soon fall on those around it. */
+#define NEIGHBOURS_BEFORE 12
+#define NEIGHBOURS_AFTER 24
 #define MAX_LOOKED_BACK 512
 #define MAX_PASSES 16
 #define MAX_TRIED (1U << 16)
 /* The ways into a binary take a scan of all its code, which enough lost traces must pay for. */
-#define SCANNED_BYTES_PER_ENDING (512U << 10)
+#define SCANNED_BYTES_PER_ENDING (256U << 10)
 #define MAX_OBJECT_SCAN (32U << 20)
-#define MAX_TOTAL_SCAN (256U << 20)
+#define MAX_MEMORY (16U << 20)
 
 /* An instruction of the body. Lists and references hold an index plus 1, and 0 for none. */
 struct node {
@@ -17,7 +20,7 @@ struct node {
 	bool is_stepped_into;
 };
 
-/* An instruction from which the wanted one can be reached. The wanted one is the first. */
+/* An instruction that is wanted, or from which one can be reached. */
 struct point {
 	uint32_t index, first_uop, uop_count;
 	bool is_reached, is_pending;
@@ -92,9 +95,10 @@ static struct pgs_err *add_point(struct analysis *a, uint32_t index)
 }
 
 /* Walks backwards, nearest first. Where it stops, nothing is known. */
-static struct pgs_err *gather_points(struct analysis *a, uint32_t wanted)
+static struct pgs_err *gather_points(struct analysis *a, uint32_t first, uint32_t end)
 {
-	TRY(add_point(a, wanted));
+	for (uint32_t index = first; index < end; index++)
+		TRY(add_point(a, index));
 	for (size_t i = 0; i < a->points.n; i++) {
 		uint32_t index = a->points.at[i].index;
 		if (is_open(a, index) || a->points.n >= MAX_LOOKED_BACK) {
@@ -172,23 +176,30 @@ static bool may_be_half_done(const struct analysis *a, const struct point *point
 	return false;
 }
 
-struct pgs_err *pgs_prelude_of(const struct pgs_binary *binary, uint64_t first_vaddr,
-			       const struct pgs_body *body, uint64_t vaddr, struct pgs_lifted *out)
+static struct pgs_err *add_preludes(struct pgs_preludes *preludes, struct pgs_code_table *table,
+				    uint32_t object, struct analysis *a, uint32_t sampled)
 {
-	out->count = 0;
-	uint32_t wanted = pgs_body_find(body, vaddr);
-	if (wanted == PGS_NO_TARGET)
+	uint32_t first = sampled - PGS_MIN(sampled, NEIGHBOURS_BEFORE);
+	uint32_t end = (uint32_t)PGS_MIN(sampled + NEIGHBOURS_AFTER + 1, a->body->insns.n);
+	link_nodes(a);
+	TRY(gather_points(a, first, end));
+	if (!settle(a))
 		return NULL;
-	AUTO(analysis_fini)
-	struct analysis a = { .body = body,
-			      .nodes = calloc(body->insns.n, sizeof(*a.nodes)),
-			      .formulas = pgs_formulas_of(binary, first_vaddr) };
-	TRY_ALLOC(a.nodes);
-	link_nodes(&a);
-	TRY(gather_points(&a, wanted));
-	const struct point *point = point_at(&a, wanted);
-	if (point && !may_be_half_done(&a, point) && settle(&a))
-		pgs_facts_emit(&a.formulas, &point->before, out);
+	for (uint32_t index = first; index < end; index++) {
+		uint64_t offset = a->body->insns.at[index].insn.vaddr - a->formulas.first_vaddr;
+		struct pgs_code_place place = { object, (uint32_t)offset };
+		if ((index != sampled && !pgs_preludes_may_try(preludes, place)) ||
+		    !pgs_code_table_find(table, object, place.offset))
+			continue;
+		TRY_ALLOC(pgs_table_put(&preludes->tried, &place));
+		const struct point *point = point_at(a, index);
+		if (!point || may_be_half_done(a, point))
+			continue;
+		struct pgs_lifted prelude;
+		pgs_facts_emit(&a->formulas, &point->before, &prelude);
+		if (prelude.count)
+			pgs_code_table_prefix(table, place, &prelude);
+	}
 	return NULL;
 }
 
@@ -213,7 +224,7 @@ static void forget_objects(struct pgs_preludes *preludes)
 	pgs_table_each(struct object, object, &preludes->objects)
 		pgs_ways_in_free(object->ways);
 	pgs_table_fini(&preludes->objects);
-	preludes->scanned_bytes = 0;
+	preludes->memory = 0;
 }
 
 void pgs_preludes_fini(struct pgs_preludes *preludes)
@@ -226,7 +237,7 @@ void pgs_preludes_fini(struct pgs_preludes *preludes)
 static struct pgs_err *find_ways(struct pgs_preludes *preludes, uint32_t number,
 				 struct pgs_binary *binary, struct pgs_ways_in **out)
 {
-	if (preludes->scanned_bytes > MAX_TOTAL_SCAN)
+	if (preludes->memory > MAX_MEMORY)
 		forget_objects(preludes);
 	struct object *object = pgs_table_put(&preludes->objects, &number);
 	TRY_ALLOC(object);
@@ -234,7 +245,7 @@ static struct pgs_err *find_ways(struct pgs_preludes *preludes, uint32_t number,
 	if (!object->ways && bytes <= MAX_OBJECT_SCAN &&
 	    object->endings++ >= bytes / SCANNED_BYTES_PER_ENDING) {
 		TRY(pgs_ways_in_new(binary, &object->ways));
-		preludes->scanned_bytes += bytes;
+		preludes->memory += pgs_ways_in_memory(object->ways);
 	}
 	*out = object->ways;
 	return NULL;
@@ -253,13 +264,17 @@ struct pgs_err *pgs_preludes_try(struct pgs_preludes *preludes, struct pgs_code_
 	TRY_ALLOC(pgs_table_put(&preludes->tried, &place));
 	AUTO(pgs_body_fini) struct pgs_body body = { 0 };
 	uint64_t vaddr = first_vaddr + place.offset;
-	if (!pgs_ways_in_body(ways, binary, vaddr, &body))
+	uint32_t sampled = pgs_ways_in_body(ways, binary, vaddr, &body) ?
+				   pgs_body_find(&body, vaddr) :
+				   PGS_NO_TARGET;
+	if (sampled == PGS_NO_TARGET)
 		return NULL;
-	struct pgs_lifted prelude;
-	TRY(pgs_prelude_of(binary, first_vaddr, &body, vaddr, &prelude));
-	if (prelude.count)
-		pgs_code_table_prefix(table, place, &prelude);
-	return NULL;
+	AUTO(analysis_fini)
+	struct analysis a = { .body = &body,
+			      .nodes = calloc(body.insns.n, sizeof(*a.nodes)),
+			      .formulas = pgs_formulas_of(binary, first_vaddr) };
+	TRY_ALLOC(a.nodes);
+	return add_preludes(preludes, table, place.object, &a, sampled);
 }
 
 bool pgs_preludes_may_try(const struct pgs_preludes *preludes, struct pgs_code_place place)
