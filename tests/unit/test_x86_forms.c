@@ -258,6 +258,9 @@ static void run_case(void)
 	expect("next address", 0, rig.range.base + trace->missed_offset, rig.after.rip);
 	bool known = check_registers();
 	known &= check_memory();
+	/* The x87 stack is never given, so its comparisons are left to test_x87. */
+	hides |= rig.sample.insn.meta.isa_ext == ZYDIS_ISA_EXT_X87 && rig.sample.insn.cpu_flags &&
+		 rig.sample.insn.cpu_flags->modified;
 	tally->ran += !hides;
 	tally->known += !hides && known;
 }
