@@ -97,7 +97,9 @@ static size_t write_sequence(uint8_t *code)
 
 static uint64_t flags_of_cpu(uint8_t *code, size_t size)
 {
-	memcpy(code + size, "\x9c\x58\xdb\xe3\xc3", 5); /* pushf; pop rax; fninit; ret */
+	/* pushf; pop rax; fninit; ret */
+	static const uint8_t ending[] = { 0x9c, 0x58, 0xdb, 0xe3, 0xc3 };
+	memcpy(code + size, ending, sizeof(ending));
 	return ((uint64_t (*)(void *, void *))code)(data.operands, data.results);
 }
 
