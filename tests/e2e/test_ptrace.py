@@ -70,6 +70,15 @@ def test_system_calls_and_signals_are_undisturbed(confined, scenario):
     assert confined(program("undisturbed"), scenario, options=("-F", 10000)).sums["samples"]
 
 
+@pytest.mark.parametrize("scenario", ["within-file", "broken-pipe", "stopped-writer",
+                                      "reset-receiver", "reset-sender"])
+def test_a_transfer_ends_as_it_would_have(tmp_path, scenario):
+    """The shell gives the verdict, since a program that lives in the kernel may have no sample."""
+    done = run(PGOSCOPE, "record", "-o", tmp_path / "p", *PTRACE, "-F", 10000, "--", "sh", "-c",
+               '"$0" "$1"; echo "status $?"', program("undisturbed"), scenario, status=None)
+    assert "status 0" in done.stdout, done.stderr
+
+
 def test_threads_past_the_limit_on_open_files_are_sampled(tmp_path):
     crowd = ("import threading, time\n"
              "for _ in range(100): threading.Thread(target=time.sleep, args=[600]).start()\n"

@@ -95,6 +95,18 @@ TEST(what_was_overspent_is_saved_again)
 	assert_in_range(s.collector.sampling_ns, s.cpu_ns / 200, s.cpu_ns / 120);
 }
 
+TEST(polling_counts_in_full_against_the_budget)
+{
+	struct simulation s;
+	begin(&s, (struct collect_options){ .overhead_percent = 4, .trace_uops = 2048 });
+	for (int i = 0; i < 10; i++) {
+		s.collector.polling_ns += 1000 * 500000ULL;
+		take_samples(&s, 1000, 10);
+	}
+	assert_in_range(s.collector.polling_ns + s.collector.sampling_ns, s.cpu_ns / 50,
+			s.cpu_ns / 25);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -103,6 +115,7 @@ int main(void)
 		cmocka_unit_test(the_kernel_gets_a_new_length_before_its_cost_is_read),
 		cmocka_unit_test(a_few_dear_samples_lower_the_rate_within_a_limit),
 		cmocka_unit_test(what_was_overspent_is_saved_again),
+		cmocka_unit_test(polling_counts_in_full_against_the_budget),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

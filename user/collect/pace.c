@@ -133,6 +133,7 @@ static struct pace_reading read_costs(const struct collector *collector)
 				      .sampling_ns = collector->sampling_ns,
 				      .collector_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID),
 				      .preparing_ns = collector->preparing_ns,
+				      .polling_ns = collector->polling_ns,
 				      .uops = collector->traced_uops,
 				      .barriers = collector->barriers };
 }
@@ -178,9 +179,13 @@ static void follow_costs(struct pace *pace, struct collector *collector)
 	double in_interrupt = (double)(now.sampling_ns - last.sampling_ns) / n;
 	double preparing = (double)(now.preparing_ns - last.preparing_ns) / n;
 	double outside = (double)(now.collector_ns - last.collector_ns) / n - preparing;
+	double polling = (double)(now.polling_ns - last.polling_ns) / n - preparing;
 
-	/* Following forks costs the same at any rate, so chasing that cost would only starve us. */
-	double work = in_interrupt + PGS_MIN(outside, in_interrupt + interrupt);
+	/*
+	 * Following forks costs the same at any rate, so chasing that cost would only starve us.
+	 * Polling does follow the rate.
+	 */
+	double work = in_interrupt + PGS_MAX(PGS_MIN(outside, in_interrupt + interrupt), polling);
 	if (options->frequency_hz) {
 		warn_if_rate_is_too_high(pace, collector, interrupt + work);
 		fit_traces(pace, collector, work);

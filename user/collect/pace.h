@@ -4,7 +4,7 @@
 #include "collect/sampler.h"
 
 struct pace_reading {
-	uint64_t samples, sampling_ns, collector_ns, preparing_ns, uops, barriers;
+	uint64_t samples, sampling_ns, collector_ns, preparing_ns, polling_ns, uops, barriers;
 };
 
 struct pace {

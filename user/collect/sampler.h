@@ -35,6 +35,7 @@ struct collector {
 	uint64_t samples; /* taken, dropped ones included */
 	uint64_t sampling_ns; /* spent by the sampler inside interrupts */
 	uint64_t preparing_ns; /* spent on one-off work for new code */
+	uint64_t polling_ns; /* all of our CPU time while a sampler that polls had work */
 	uint32_t trace_uops; /* the budget of a trace from now on */
 	volatile uint32_t *kernel_trace_uops; /* the copy that BPF reads; may be NULL */
 	uint64_t traced_uops, barriers; /* the latter counts traces that could not go on */

@@ -73,17 +73,6 @@ static uint64_t cpu_ns_of(const struct counted *thread)
 	return thread_field(text, "", 10);
 }
 
-/* As ps shows it. */
-static char state_of(const struct counted *thread)
-{
-	char text[128];
-	read_file(thread->tid, "stat", thread->stat_fd, text, sizeof(text));
-	const char *name_end = strrchr(text, ')');
-	if (!name_end || !name_end[1])
-		return 'X';
-	return name_end[2];
-}
-
 static bool may_have_newcomers(struct census *census)
 {
 	char text[128];
@@ -130,7 +119,7 @@ static struct pgs_err *visit(struct census *census, struct stops *stops, uint32_
 		thread->time_fd = open_to_keep(census, tid, "schedstat");
 		thread->cpu_ns = census->begun ? 0 : cpu_ns_of(thread);
 	}
-	char state = state_of(thread);
+	char state = thread_state(tid, thread->stat_fd);
 	if (state == 'Z' || state == 'X') {
 		close_files(thread);
 		pgs_table_remove(&census->threads, thread);
@@ -145,7 +134,7 @@ static struct pgs_err *visit(struct census *census, struct stops *stops, uint32_
 	if (stops_request(stops, pid, tid))
 		return NULL;
 	/* One that is just exiting is refused too. */
-	if (!thread->refused && state_of(thread) == 'R') {
+	if (!thread->refused && thread_state(tid, thread->stat_fd) == 'R') {
 		thread->refused = true;
 		census->tracker->ticker.unclocked++;
 	}

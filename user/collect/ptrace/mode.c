@@ -30,6 +30,7 @@ struct tracing {
 	struct stops stops;
 	int timer;
 	uint64_t tick_ns, census_cost_ns, cleared_ns;
+	uint64_t own_cpu_ns; /* at the last tick */
 	double stretch; /* of the pause between ticks */
 };
 
@@ -166,6 +167,10 @@ static void follow_progress(struct tracing *self)
 static struct pgs_err *take_census(struct tracing *self)
 {
 	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), now = now_ns();
+	/* What a sleeping program costs us must not lower the rate for when it wakes. */
+	if (self->census.running && !self->options.frequency_hz)
+		self->collector->polling_ns += began_ns - self->own_cpu_ns;
+	self->own_cpu_ns = began_ns;
 	TRY(census_take(&self->census, &self->stops));
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 	self->census_cost_ns = (7 * self->census_cost_ns + cost_ns) / 8;

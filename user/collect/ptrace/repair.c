@@ -2,14 +2,17 @@
 
 #include "base/fd.h"
 #include "collect/clock.h"
+#include "collect/procfs.h"
 #include "collect/ptrace/thread.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -22,13 +25,12 @@
 #define CHUNKS_AT_ONCE 64
 
 struct transfer {
-	uint32_t tid;
+	uint32_t pid, tid;
 	int fd, epoll_fd;
 	bool inward, is_socket;
 	uint64_t done, total;
 	uint64_t deadline_ns; /* from a socket's time limit */
-	/* Where the kernel copies from a file: that file, and where the thread keeps the offsets.
-	 */
+	/* For a copy from a file: that file, and where the thread keeps the offsets. */
 	int source_fd;
 	uint64_t source_offset_at, sink_offset_at;
 	size_t piece_count;
@@ -175,6 +177,12 @@ static int open_same(struct transfer *transfer, uint32_t pid, int theirs, uint64
 		       -1;
 }
 
+static bool is_same_file(int one, int other)
+{
+	struct stat a, b;
+	return !fstat(one, &a) && !fstat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 /* A copy into a pipe ends when that is full, with or without a stop. */
 static int open_copy(struct transfer *transfer, uint32_t pid, const struct system_call *call)
 {
@@ -192,7 +200,9 @@ static int open_copy(struct transfer *transfer, uint32_t pid, const struct syste
 		if (!transfer->is_socket)
 			return -1;
 	}
-	if (source < 0 || sink < 0)
+	/* A copy within a file ends where the file did at first, and we would chase our own bytes.
+	 */
+	if (source < 0 || sink < 0 || is_same_file(source, sink))
 		return -1;
 	transfer->source_fd = pgs_take_fd(&source);
 	return pgs_take_fd(&sink);
@@ -205,6 +215,7 @@ struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_ca
 		call->result > 0 ? calloc(1, sizeof(*transfer)) : NULL;
 	if (!transfer)
 		return NULL;
+	transfer->pid = pid;
 	transfer->tid = tid;
 	transfer->epoll_fd = epoll_fd;
 	transfer->source_fd = -1;
@@ -257,8 +268,37 @@ static bool is_signalled(uint32_t tid)
 	       ~harmless;
 }
 
-/* An offset is in the thread's memory, or without an address, the file's position. -1 on failure.
+/* Job control waits for every thread. One that is not ours shows whether it has begun. */
+static bool is_being_stopped(uint32_t pid)
+{
+	AUTO_VEC id_list tids = { 0 };
+	pgs_err_free(procfs_threads(pid, &tids));
+	pgs_vec_each(tid, &tids) {
+		char state = thread_state(*tid, -1);
+		if (!strchr("tDZX", state))
+			return state == 'T';
+	}
+	return false;
+}
+
+/*
+ * A call that has moved data leaves a socket's error for the next one, so ours must not take it.
+ * Gives 1 to go on, 0 at the end, and -1 with EAGAIN to wait.
  */
+static int socket_readiness(const struct transfer *transfer)
+{
+	struct pollfd watch = { transfer->fd, transfer->inward ? POLLIN : POLLOUT, 0 };
+	if (poll(&watch, 1, 0) <= 0) {
+		errno = EAGAIN;
+		return -1;
+	}
+	int unread;
+	if (transfer->inward)
+		return !ioctl(transfer->fd, FIONREAD, &unread) && unread > 0;
+	return !(watch.revents & (POLLERR | POLLHUP));
+}
+
+/* An offset is in the thread's memory, or else the file's position. -1 on failure. */
 static off_t get_offset(uint32_t tid, int fd, uint64_t address)
 {
 	off_t offset;
@@ -301,6 +341,11 @@ static ssize_t copy_chunk(const struct transfer *transfer)
 
 static ssize_t move_chunk(const struct transfer *transfer)
 {
+	if (transfer->is_socket) {
+		int ready = socket_readiness(transfer);
+		if (ready <= 0)
+			return ready;
+	}
 	if (transfer->source_fd >= 0)
 		return copy_chunk(transfer);
 	const struct iovec *piece = transfer->pieces;
@@ -326,12 +371,17 @@ static ssize_t move_chunk(const struct transfer *transfer)
 
 bool transfer_continue(struct transfer *transfer)
 {
-	if (is_signalled(transfer->tid) || now_ns() > transfer->deadline_ns)
+	if (is_signalled(transfer->tid) || is_being_stopped(transfer->pid) ||
+	    now_ns() > transfer->deadline_ns)
 		return false;
 	for (int i = 0; i < CHUNKS_AT_ONCE && transfer->done < transfer->total; i++) {
 		ssize_t moved = move_chunk(transfer);
+		int cause = moved < 0 ? errno : 0;
+		/* Unlike a socket, a pipe raises it even after some of the data went. */
+		if (cause == EPIPE && !transfer->is_socket)
+			tgkill((pid_t)transfer->pid, (pid_t)transfer->tid, SIGPIPE);
 		if (moved <= 0)
-			return moved < 0 && errno == EAGAIN;
+			return cause == EAGAIN;
 		transfer->done += (uint64_t)moved;
 		registers_set_result((pid_t)transfer->tid, (int64_t)transfer->done);
 	}

@@ -1,5 +1,6 @@
 #include "collect/ptrace/thread.h"
 
+#include "base/fd.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -29,6 +30,17 @@ uint64_t thread_field(const char *text, const char *label, unsigned base)
 	at += strlen(label);
 	uint64_t value;
 	return pgs_scan_u64(&at, base, &value) ? value : 0;
+}
+
+char thread_state(uint32_t tid, int stat_fd)
+{
+	char text[128];
+	AUTO_CLOSE int fd = stat_fd < 0 ? thread_open(tid, "stat") : -1;
+	thread_text(stat_fd < 0 ? fd : stat_fd, text, sizeof(text));
+	const char *name_end = strrchr(text, ')');
+	if (!name_end || !name_end[1])
+		return 'X';
+	return name_end[2];
 }
 
 ssize_t thread_read(uint32_t tid, uint64_t address, void *bytes, size_t size)
