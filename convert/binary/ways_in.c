@@ -10,7 +10,8 @@
 /* The scan of all code leaves out x86's two-byte branches, which reach this far. */
 #define SHORT_REACH 130
 #define MAX_STEPS_OUT_OF_STEP 8
-#define MAX_UNWIND_BYTES (8U << 20)
+#define MAX_TABLE_BYTES (8U << 20)
+#define MAX_FUNCTIONS (1U << 18)
 #define MAX_CROSSINGS (1U << 18)
 #define MAX_CROSSINGS_INTO_ONE 1024
 
@@ -23,9 +24,9 @@ struct function {
 	bool stands_alone; /* it is shown to be no part of the function listed before it */
 };
 
-/* What looks like a branch into the middle of another function. A false one costs only chances. */
+/* What looks like a way into the middle of a function. A false one costs only chances. */
 struct crossing {
-	uint64_t to, from;
+	uint64_t to, from; /* `from` is 0 for an exported label */
 };
 
 struct pgs_ways_in {
@@ -74,9 +75,9 @@ static struct function *function_at(const struct pgs_ways_in *ways, uint64_t vad
 static struct pgs_err *list_functions(struct pgs_ways_in *ways, struct pgs_binary *binary)
 {
 	AUTO_VEC pgs_claims claims = { 0 };
-	if (pgs_eh_frame_bytes(binary) <= MAX_UNWIND_BYTES)
+	if (pgs_eh_frame_bytes(binary) <= MAX_TABLE_BYTES)
 		TRY(pgs_claim_eh_frame(binary, &claims));
-	uint32_t n = (uint32_t)claims.n;
+	uint32_t n = claims.n <= MAX_FUNCTIONS ? (uint32_t)claims.n : 0;
 	AUTO_FREE uint32_t *index_of = calloc(n + 1, sizeof(*index_of));
 	TRY_ALLOC(index_of && pgs_vec_reserve(&ways->functions, n));
 	for (uint32_t i = 0; i < n; i++)
@@ -116,14 +117,8 @@ static struct mention relative(struct pgs_cursor *code, uint64_t end, unsigned k
 }
 
 /* The far address that an instruction at the cursor would name. Much quicker than decoding. */
-static struct mention mention_at(enum pgs_arch arch, struct pgs_cursor code, uint64_t vaddr)
+static struct mention mention_at(struct pgs_cursor code, uint64_t vaddr)
 {
-	if (arch != PGS_ARCH_X86_64) {
-		struct pgs_insn insn;
-		if (!pgs_insn_decode(arch, &code, vaddr, &insn))
-			return (struct mention){ 0 };
-		return (struct mention){ insn.target, insn.flow == PGS_FLOW_CALL ? CALL : JUMP };
-	}
 	uint8_t opcode = pgs_u8(&code);
 	if (opcode == 0xe8 || opcode == 0xe9)
 		return relative(&code, vaddr + 5, opcode == 0xe8 ? CALL : JUMP);
@@ -134,13 +129,20 @@ static struct mention mention_at(enum pgs_arch arch, struct pgs_cursor code, uin
 	return (struct mention){ 0 };
 }
 
-/* False when memory runs out. */
+/* These two are false when memory runs out. */
+static bool add_crossing(struct pgs_ways_in *ways, uint64_t to, uint64_t from)
+{
+	ways->is_complete &= ways->crossings.n < MAX_CROSSINGS;
+	return !ways->is_complete || pgs_vec_push(&ways->crossings, (struct crossing){ to, from });
+}
+
 static bool note_mention(struct pgs_ways_in *ways, struct function *named, uint64_t from,
 			 struct mention mention)
 {
 	if (mention.vaddr != named->vaddr)
-		return mention.kind == ADDRESS ||
-		       pgs_vec_push(&ways->crossings, (struct crossing){ mention.vaddr, from });
+		return add_crossing(ways, mention.vaddr, from);
+	if (holds(named, from))
+		return true;
 	named->stands_alone |=
 		mention.kind == CALL ||
 		(mention.kind == ADDRESS && !holds(&ways->functions.at[named->beside[0]], from));
@@ -155,20 +157,36 @@ static struct pgs_err *scan_segment(struct pgs_ways_in *ways, const struct pgs_b
 	     done += SCANNED_BYTES) {
 		size_t size =
 			PGS_MIN(segment->file_size - done, SCANNED_BYTES + LONGEST_FAR_BRANCH);
-		ways->is_complete = ways->crossings.n < MAX_CROSSINGS &&
-				    read_code(binary, segment->vaddr + done, bytes, size);
+		ways->is_complete = read_code(binary, segment->vaddr + done, bytes, size);
 		for (size_t i = 0; i < PGS_MIN(size, SCANNED_BYTES) && ways->is_complete; i++) {
 			uint64_t from = segment->vaddr + done + i;
-			struct mention to = mention_at(
-				binary->arch, (struct pgs_cursor){ bytes, size, i, false }, from);
-			if (!to.vaddr || (holds(last, from) && holds(last, to.vaddr)))
+			struct mention to =
+				mention_at((struct pgs_cursor){ bytes, size, i, false }, from);
+			bool branches = to.kind != ADDRESS;
+			if (!to.vaddr || (branches && holds(last, from) && holds(last, to.vaddr)))
 				continue;
 			struct function *named = function_at(ways, to.vaddr);
-			if (holds(named, from))
+			if (branches && holds(named, from))
 				last = named;
 			else if (named)
 				TRY_ALLOC(note_mention(ways, named, from, to));
 		}
+	}
+	return NULL;
+}
+
+/* Assembly can export several entries under one unwind record. */
+static struct pgs_err *scan_exports(struct pgs_ways_in *ways, struct pgs_binary *binary)
+{
+	struct pgs_cursor symbols = pgs_binary_section(binary, ".dynsym", NULL);
+	ways->is_complete &= symbols.size <= MAX_TABLE_BYTES;
+	while (ways->is_complete && pgs_left(&symbols) >= sizeof(Elf64_Sym)) {
+		struct pgs_cursor symbol = pgs_subcursor(&symbols, sizeof(Elf64_Sym));
+		symbol.off = offsetof(Elf64_Sym, st_value);
+		uint64_t vaddr = pgs_le64(&symbol);
+		const struct function *named = function_at(ways, vaddr);
+		if (named && named->vaddr != vaddr)
+			TRY_ALLOC(add_crossing(ways, vaddr, 0));
 	}
 	return NULL;
 }
@@ -178,10 +196,17 @@ struct pgs_err *pgs_ways_in_new(struct pgs_binary *binary, struct pgs_ways_in **
 	AUTO(pgs_ways_in_freep) struct pgs_ways_in *ways = calloc(1, sizeof(*ways));
 	AUTO_FREE uint8_t *bytes = malloc(SCANNED_BYTES + LONGEST_FAR_BRANCH);
 	TRY_ALLOC(ways && bytes);
-	TRY(list_functions(ways, binary));
+	if (binary->arch == PGS_ARCH_X86_64)
+		TRY(list_functions(ways, binary));
+	TRY(scan_exports(ways, binary));
+	pgs_binary_release_pages(binary);
 	pgs_vec_each(segment, &binary->segments) {
 		if (segment->executable)
 			TRY(scan_segment(ways, binary, segment, bytes));
+	}
+	if (!ways->is_complete) {
+		pgs_vec_fini(&ways->functions);
+		pgs_vec_fini(&ways->crossings);
 	}
 	pgs_vec_sort(&ways->crossings, by_first_word);
 	*out = TAKE(ways);
@@ -366,5 +391,5 @@ bool pgs_ways_in_body(struct pgs_ways_in *ways, const struct pgs_binary *binary,
 	    (may_be_one(function, after) && !has_only_direct_jumps(binary, after)))
 		return false;
 	return link_jumps(binary->arch, body) && enter_from_afar(ways, binary, body) &&
-	       (binary->arch != PGS_ARCH_X86_64 || enter_by_short_branches(ways, binary, body));
+	       enter_by_short_branches(ways, binary, body);
 }

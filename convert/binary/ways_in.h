@@ -1,7 +1,7 @@
 /*
- * Where control can enter a binary's functions: at their starts, and wherever a direct branch
- * leads. An indirect jump is taken to stay in its function and the parts split off from it, or to
- * go to the start of a function or to where a call returns.
+ * Where control can enter an x86-64 binary's functions: at their starts and exported labels, and
+ * wherever a direct branch or a lea points. An indirect jump is taken to stay in its function and
+ * the parts split off from it, or to go to one of those places or to where a call returns.
  */
 #pragma once
 

@@ -189,16 +189,18 @@ TEST(preludes_are_right_in_awk)
 		      100);
 }
 
-/* Each case is a function that ends by using xmm0, at a label of the case's name. */
+/* Each case is a function that ends by using xmm0, at the label that its name points to. */
 #define FUNCTION(code) ".cfi_startproc\n" code "\nret\n.cfi_endproc\n"
 #define LOAD "movdqu (%rdi), %xmm0\n"
 #define APART ".skip 200, 0x90\n"
 /* Plain neighbours, so that the code around the cases plays no part. */
 #define BEGIN ".pushsection .text\n" FUNCTION("") APART
 #define END APART FUNCTION("") ".popsection"
-#define CASE(name, before, code, after)                                                        \
-	__asm__(BEGIN before FUNCTION(code "\n" #name ": 9: pmovmskb %xmm0, %eax") after END); \
-	extern const char name[] __attribute__((visibility("hidden")))
+/* The label's address is kept in data, since code that took it would be a way in. */
+#define POINTER(name) ".pushsection .data\n.balign 8\n" #name ": .quad 9f\n.popsection\n"
+#define CASE(name, before, code, after)                                                           \
+	__asm__(POINTER(name) BEGIN before FUNCTION(code "\n9: pmovmskb %xmm0, %eax") after END); \
+	extern const char *name __attribute__((visibility("hidden")))
 
 CASE(after_a_load, "", LOAD, "");
 CASE(after_a_branch, "", "pxor %xmm0, %xmm0; jz 1f; pcmpeqb (%rdi), %xmm0; jmp 9f; 1: ret; nop",
@@ -226,6 +228,8 @@ CASE(entered_from_behind, "", LOAD, FUNCTION("jmp 9b"));
 CASE(entered_from_no_function, "", LOAD, "jmp 9b\n");
 CASE(entered_from_afar, FUNCTION("jz 9f") APART, LOAD, "");
 CASE(entered_by_a_call, FUNCTION("call 9f") APART, LOAD, "");
+CASE(entered_by_a_pointer, FUNCTION("lea 9f(%rip), %rax") APART, LOAD, "");
+CASE(entered_by_its_own_pointer, "", "lea 9f(%rip), %rax; call *%rax;" LOAD, "");
 CASE(entered_inside_an_instruction, FUNCTION("jmp 9f - 1") APART, LOAD "mov $0x90, %al", "");
 CASE(split_from_an_indirect_jump,
      ".pushsection .text.apart, \"ax\"\n" FUNCTION("jmp *%rax") ".popsection\n", LOAD, "");
@@ -275,10 +279,47 @@ TEST(only_what_every_way_in_shows_is_restored)
 	assert_false(restores_xmm0(entered_from_no_function));
 	assert_false(restores_xmm0(entered_from_afar));
 	assert_false(restores_xmm0(entered_by_a_call));
+	assert_false(restores_xmm0(entered_by_a_pointer));
+	assert_false(restores_xmm0(entered_by_its_own_pointer));
 	assert_false(restores_xmm0(entered_inside_an_instruction));
 	assert_false(restores_xmm0(split_from_an_indirect_jump));
 	close_rig();
 	tracee_fini(&rig.tracee);
+}
+
+TEST(a_binary_that_fills_the_memory_is_not_scanned_again)
+{
+	tracee_fork(&rig.tracee);
+	open_rig();
+	assert_true(restores_xmm0(after_a_load));
+	size_t memory = rig.preludes.memory += 1U << 30;
+	assert_true(restores_xmm0(in_a_loop));
+	assert_int_equal(rig.preludes.memory, memory);
+	close_rig();
+	tracee_fini(&rig.tracee);
+}
+
+TEST(an_exported_label_is_a_way_in)
+{
+	char folder[] = "/tmp/pgoscope-test-XXXXXX", path[64], command[128];
+	require(mkdtemp(folder));
+	snprintf(path, sizeof(path), "%s/labels.so", folder);
+	snprintf(command, sizeof(command), "cc -shared -nostdlib -x assembler -o %s -", path);
+	FILE *assembler = popen(command, "w"); /* NOLINT(cert-env33-c) */
+	require(assembler);
+	fputs(".globl second\nfirst:" FUNCTION(LOAD "second: pmovmskb %xmm0, %eax"), assembler);
+	require(!pclose(assembler));
+	AUTO(pgs_binary_freep) struct pgs_binary *binary = NULL;
+	assert_ok(pgs_binary_open(path, &binary));
+	require(!unlink(path) && !rmdir(folder));
+
+	AUTO(pgs_ways_in_freep) struct pgs_ways_in *ways = NULL;
+	AUTO(pgs_body_fini) struct pgs_body body = { 0 };
+	assert_ok(pgs_ways_in_new(binary, &ways));
+	assert_true(pgs_ways_in_body(ways, binary, code_page(binary), &body));
+	assert_int_equal(body.insns.n, 3);
+	assert_true(body.insns.at[1].is_entry);
+	assert_false(body.insns.at[2].is_entry);
 }
 
 TEST(the_next_trace_from_there_uses_the_prelude)
@@ -315,6 +356,8 @@ int main(int argc, char **argv __attribute__((unused)))
 		exercise_libc();
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_what_every_way_in_shows_is_restored),
+		cmocka_unit_test(a_binary_that_fills_the_memory_is_not_scanned_again),
+		cmocka_unit_test(an_exported_label_is_a_way_in),
 		cmocka_unit_test(the_next_trace_from_there_uses_the_prelude),
 		cmocka_unit_test(preludes_are_right_in_libc_and_libm),
 		cmocka_unit_test(preludes_are_right_in_awk),

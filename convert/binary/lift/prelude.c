@@ -204,7 +204,8 @@ static struct pgs_err *add_preludes(struct pgs_preludes *preludes, struct pgs_co
 }
 
 struct object {
-	uint32_t number, endings;
+	uint32_t number, scans;
+	uint64_t endings;
 	struct pgs_ways_in *ways;
 };
 
@@ -215,21 +216,21 @@ struct attempt {
 
 void pgs_preludes_init(struct pgs_preludes *preludes)
 {
-	*preludes = (struct pgs_preludes){ .objects = PGS_TABLE(struct object, endings),
+	*preludes = (struct pgs_preludes){ .objects = PGS_TABLE(struct object, scans),
 					   .tried = PGS_TABLE(struct attempt, was_made) };
 }
 
-static void forget_objects(struct pgs_preludes *preludes)
+static void forget_ways(struct pgs_preludes *preludes)
 {
 	pgs_table_each(struct object, object, &preludes->objects)
-		pgs_ways_in_free(object->ways);
-	pgs_table_fini(&preludes->objects);
+		pgs_ways_in_free(TAKE(object->ways));
 	preludes->memory = 0;
 }
 
 void pgs_preludes_fini(struct pgs_preludes *preludes)
 {
-	forget_objects(preludes);
+	forget_ways(preludes);
+	pgs_table_fini(&preludes->objects);
 	pgs_table_fini(&preludes->tried);
 }
 
@@ -237,13 +238,15 @@ void pgs_preludes_fini(struct pgs_preludes *preludes)
 static struct pgs_err *find_ways(struct pgs_preludes *preludes, uint32_t number,
 				 struct pgs_binary *binary, struct pgs_ways_in **out)
 {
-	if (preludes->memory > MAX_MEMORY)
-		forget_objects(preludes);
 	struct object *object = pgs_table_put(&preludes->objects, &number);
 	TRY_ALLOC(object);
 	uint64_t bytes = pgs_code_bytes(binary);
-	if (!object->ways && bytes <= MAX_OBJECT_SCAN &&
-	    object->endings++ >= bytes / SCANNED_BYTES_PER_ENDING) {
+	/* The price rises, so that large objects cannot keep evicting each other. */
+	uint64_t price = (bytes / SCANNED_BYTES_PER_ENDING + 1) << 4 * object->scans;
+	if (!object->ways && bytes <= MAX_OBJECT_SCAN && ++object->endings >= price) {
+		if (preludes->memory > MAX_MEMORY)
+			forget_ways(preludes);
+		object->scans++;
 		TRY(pgs_ways_in_new(binary, &object->ways));
 		preludes->memory += pgs_ways_in_memory(object->ways);
 	}
