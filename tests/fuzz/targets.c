@@ -23,6 +23,7 @@ static const struct fuzz_target targets[] = {
 	{ "go-table", fuzz_elf },
 	{ "x86-64", fuzz_x86_64 },
 	{ "arm64", fuzz_arm64 },
+	{ "preludes", fuzz_preludes },
 	{ "flow-graph", fuzz_flow_graph },
 	{ "native-flow", fuzz_native_flow },
 };
