@@ -287,15 +287,16 @@ static bool is_being_stopped(uint32_t pid)
  */
 static int socket_readiness(const struct transfer *transfer)
 {
-	struct pollfd watch = { transfer->fd, transfer->inward ? POLLIN : POLLOUT, 0 };
-	if (poll(&watch, 1, 0) <= 0) {
-		errno = EAGAIN;
-		return -1;
-	}
+	/* POLLOUT asks for more room than a send does, and the reader may never make it. */
+	struct pollfd watch = { transfer->fd, transfer->inward ? POLLIN : 0, 0 };
+	bool has_news = poll(&watch, 1, 0) > 0;
+	if (!transfer->inward)
+		return !has_news;
 	int unread;
-	if (transfer->inward)
-		return !ioctl(transfer->fd, FIONREAD, &unread) && unread > 0;
-	return !(watch.revents & (POLLERR | POLLHUP));
+	if (ioctl(transfer->fd, FIONREAD, &unread) || unread > 0)
+		return 1;
+	errno = EAGAIN;
+	return has_news ? 0 : -1;
 }
 
 /* An offset is in the thread's memory, or else the file's position. -1 on failure. */
@@ -380,6 +381,11 @@ bool transfer_continue(struct transfer *transfer)
 		/* Unlike a socket, a pipe raises it even after some of the data went. */
 		if (cause == EPIPE && !transfer->is_socket)
 			tgkill((pid_t)transfer->pid, (pid_t)transfer->tid, SIGPIPE);
+		/* It came just after the poll. The connection is lost, so the count matters less.
+		 */
+		if (!transfer->inward && transfer->is_socket &&
+		    (cause == ECONNRESET || cause == ETIMEDOUT || cause == EHOSTUNREACH))
+			registers_set_result((pid_t)transfer->tid, -cause);
 		if (moved <= 0)
 			return cause == EAGAIN;
 		transfer->done += (uint64_t)moved;
