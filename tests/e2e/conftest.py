@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +23,14 @@ def private_cache(tmp_path_factory):
 def bpf():
     """Skips a test where this user may not load BPF programs."""
     need_bpf()
+
+
+@pytest.fixture(scope="session")
+def attaching():
+    """Skips a test where this user can follow a running process with neither BPF nor ptrace."""
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if scope.exists() and int(scope.read_text()):
+        need_bpf()
 
 
 @pytest.fixture

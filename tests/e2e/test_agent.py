@@ -14,9 +14,9 @@ from agents import (agent, await_intervals, capabilities, metric, move, profiles
 from agents import own_cgroup  # noqa: F401
 from recordings import (DENSE, Recorded, let_run, plugin, program, running, started, unshare,
                         wait_until)
-from support import PGOSCOPE, pgoscope, run, tool
+from support import PGOSCOPE, pgoscope, run, show, tool
 
-pytestmark = pytest.mark.usefixtures("bpf")
+pytestmark = pytest.mark.usefixtures("attaching")
 OLD_PERIOD = "20200101T000000Z"
 
 
@@ -38,7 +38,8 @@ def under_strace(store, *options):
 
 
 def samples(path):
-    return Recorded(path).sums.get("samples", 0)
+    """Of all layers: under strace, an ordinary user's agent cannot trace, and takes timer mode."""
+    return sum(stat["value"] for stat in show(path)["provenance"] if stat["name"] == "samples")
 
 
 def one_interval(store, *options, **more):

@@ -38,7 +38,7 @@ def record_shapes(shapes, profile, seconds, **settings):
 
 
 @pytest.fixture(scope="module")
-def sampled(bpf, shapes):
+def sampled(shapes):
     """With the runtime's defaults, so through every tier, and behind its own guards."""
     record_shapes(shapes, shapes.with_name("sampled.pgs"), 3)
     return as_text(shapes.with_name("sampled.pgs"))
@@ -83,7 +83,7 @@ def test_the_runtime_obeys_a_sampled_profile(shapes, sampled):
     assert not re.search(CIRCLE_IS_INLINED, plain["CallInterface"])
 
 
-def test_the_runtime_lays_a_branch_out_as_sampled(bpf, shapes, tmp_path):
+def test_the_runtime_lays_a_branch_out_as_sampled(shapes, tmp_path):
     """Unguided, the JIT happens to guess Branchy right, so its condition is turned round."""
     turned = tmp_path / shapes.name
     remainder = bytes.fromhex("021f0a5d")  # i % 10, before brtrue.s or brfalse.s
@@ -100,7 +100,7 @@ def running_shapes(shapes, tmp_path):
     return started(ROOT / "dotnet", shapes, 1000, 100, env={**ENVIRONMENT, "TMPDIR": str(tmp_path)})
 
 
-def test_known_mixes_come_back_from_a_running_process(bpf, shapes, tmp_path):
+def test_known_mixes_come_back_from_a_running_process(attaching, shapes, tmp_path):
     """Its TMPDIR is so long that the runtime cuts the name of its socket short."""
     temporary = tmp_path / ("x" * max(1, 80 - len(str(tmp_path))))
     temporary.mkdir()
@@ -110,7 +110,7 @@ def test_known_mixes_come_back_from_a_running_process(bpf, shapes, tmp_path):
             let_run(process.pid, 1)
             recorder.send_signal(signal.SIGINT)
             said = finish(recorder)
-            assert "warning" not in said, said
+            assert not re.search("warning: (?!cannot use)", said), said
         assert process.poll() is None
     assert_known_mixes(as_text(tmp_path / "live.pgs"))
 
@@ -124,7 +124,7 @@ def test_a_process_in_a_cgroup_gets_names(bpf, shapes, cgroup, tmp_path):
         "Demo.Dog, Shapes"
 
 
-def test_a_runtime_that_stops_answering_costs_a_warning(bpf, shapes, tmp_path):
+def test_a_runtime_that_stops_answering_costs_a_warning(attaching, shapes, tmp_path):
     with running_shapes(shapes, tmp_path) as process:
         let_run(process.pid, 0.3)
         with attached(process.pid, tmp_path / "live.pgs") as recorder:
@@ -134,7 +134,7 @@ def test_a_runtime_that_stops_answering_costs_a_warning(bpf, shapes, tmp_path):
             assert "did not answer" in finish(recorder)
 
 
-def test_a_runtime_without_diagnostics_costs_a_warning(bpf, shapes, tmp_path):
+def test_a_runtime_without_diagnostics_costs_a_warning(shapes, tmp_path):
     done = record_shapes(shapes, tmp_path / "mute.pgs", 0, EnableDiagnostics="0")
     assert "did not answer" in done.stderr and done.stdout == "4056332\n"
 
@@ -145,7 +145,7 @@ def test_a_branch_that_the_map_does_not_show_keeps_both_arms(sampled):
 
 
 @pytest.fixture(scope="module")
-def returns(bpf, tmp_path_factory):
+def returns(tmp_path_factory):
     program = compile_program("Returns", tmp_path_factory.mktemp("returns"))
     profile = program.with_suffix(".pgs")
     done = pgoscope("record", "-o", profile, *DENSE, "--", ROOT / "dotnet", program, 2000,
