@@ -3,6 +3,10 @@
 Both have the same source, compiler, input, length of trace, and about as many traces. The arm64
 side runs under qemu-user. Its lifter and interpreter are the real ones, but they run in a signal
 handler and not in BPF, and its samples fall by the emulator's time.
+
+qemu-user interrupts only where a block begins, and so never between a comparison and its branch.
+Where the operands are unknown, a real CPU's samples learn the branch only there. With
+PGOSCOPE_BENCH_STEP=1 samples fall on any instruction, which takes many times as long.
 """
 
 import functools
@@ -20,6 +24,8 @@ from .exact import callgrind_file
 from .recording import run_seconds, shown
 
 TRACE_UOPS = 2048
+STEPPING = os.environ.get("PGOSCOPE_BENCH_STEP") == "1"
+PERIOD_US = 32000 if STEPPING else 4000
 TARGET = "aarch64-linux-gnu"
 SAMPLER = Path(__file__).with_name("arm64_branches.c")
 LIBRARY = ["binary/lift/arm64/*.c", "binary/lift/*.c", "binary/insn_arm64.c", "base/err.c",
@@ -46,17 +52,18 @@ def sampler():
         Path(folder.name, f"{name}.s").write_text(
             f".text\n.globl own_code_{name}\nown_code_{name}:\n")
     library = [path for pattern in LIBRARY for path in sorted((ROOT / "convert").glob(pattern))]
-    run(f"{TARGET}-gcc", "-O1", "-D_GNU_SOURCE", f"-DBUDGET={TRACE_UOPS}", "-ffunction-sections",
-        "-fdata-sections", *(f"-I{ROOT / path}" for path in ("", "convert", "tests")), "-r",
+    run(f"{TARGET}-gcc", "-O1", "-D_GNU_SOURCE", f"-DBUDGET={TRACE_UOPS}",
+        f"-DPERIOD_US={PERIOD_US}", "-ffunction-sections", "-fdata-sections",
+        *(f"-I{ROOT / path}" for path in ("", "convert", "tests")), "-r",
         "-o", "sampler.o", SAMPLER, *library, cwd=folder.name)
     return folder
 
 
-def emulate(program, code, report, **environment):
+def emulate(program, code, report, *options, **environment):
     # The workaround for an erratum would move the program's code whenever the sampler changes.
     run(f"{TARGET}-g++", "-static", "-Wl,--gc-sections", "-mno-fix-cortex-a53-843419",
         "-o", "program", "start.s", code, "end.s", "sampler.o", "-pthread", cwd=sampler().name)
-    run("qemu-aarch64", "-cpu", "neoverse-n1",
+    run("qemu-aarch64", "-cpu", "neoverse-n1", *options,
         *program.command(Path(sampler().name, "program"), "train"), stdout=DEVNULL,
         env=os.environ | environment | {"REPORT": str(report)})
 
@@ -71,7 +78,7 @@ def on_arm64(program, compiler, scratch):
     code, report = own_code(program, compiler), scratch / "report"
     truth = branches(cached(program, "arm64-branches", program.command(code, "train"),
                             lambda output: emulate(program, code, output, EXACT="1")))
-    emulate(program, code, report)
+    emulate(program, code, report, *(["-singlestep"] if STEPPING else []))
     sampled = branches(report)
     score = sum(total * (1 - abs(taken / total - sampled[at][1] / sampled[at][0]))
                 for at, (total, taken) in truth.items() if at in sampled)

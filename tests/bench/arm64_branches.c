@@ -13,7 +13,6 @@
 #include <sys/time.h>
 
 #define MAX_WORDS (1 << 19)
-#define PERIOD_US 4000
 
 /* The program's own code is linked between the first two. */
 extern uint32_t own_code_start[], own_code_end[];
