@@ -270,6 +270,9 @@ PGS_OUTLINE int run_chunk(struct pgs_machine *m)
 	for (__u32 steps = 0; steps < PGS_CHUNK_STEPS; steps++) {
 		const struct pgs_uop *uop = &page->uops[bounded(pc, PGS_PAGE_UOPS - 1)];
 		int next = step(m, uop, &pc);
+		/* Gives every path the same bounds, so that the verifier walks the next step once.
+		 */
+		pc = bounded(pc, (1U << PGS_PC_BITS) - 1);
 		if (pgs_likely(next == GO_ON))
 			continue;
 		m->pc = (__u32)pc;
