@@ -36,7 +36,8 @@ def processors(architecture, count):
     # Where the clock counts instructions, at 4 ns each, a busy host gives as many samples as an
     # idle one. QEMU 7 cannot do that for two CPUs.
     clock = ["-icount", "shift=2"] if count == 1 else []
-    return ["-accel", "tcg", "-cpu", MACHINES[architecture][2], "-smp", str(count), *clock]
+    # With a thread for each CPU, one can run stale code while the kernel patches its own text.
+    return ["-accel", "tcg,thread=single", "-cpu", MACHINES[architecture][2], "-smp", str(count), *clock]
 
 
 class Guest:
