@@ -157,11 +157,11 @@ PGS_INLINE int access_quickly(struct pgs_machine *m, const struct pgs_uop *uop, 
 }
 
 /* The event is written either way, and kept if the branch is taken. *pc is that of the branch. */
-PGS_INLINE void branch(struct pgs_machine *m, const struct pgs_uop *uop, __u64 taken, __u64 *pc)
+PGS_INLINE void branch(struct pgs_machine *m, const struct pgs_uop *uop, __u64 taken, __u32 *pc)
 {
 	__u64 count = m->event_count, target = uop->target;
 	AT(m, trace.events, bounded(count, PGS_MAX_EVENTS - 1)) =
-		(struct pgs_event){ (__u32)*pc, (__u32)target };
+		(struct pgs_event){ *pc, (__u32)target };
 	m->event_count = (__u32)(count + taken);
 	taken = -taken;
 	pgs_fresh(taken);
@@ -181,7 +181,7 @@ PGS_INLINE int guard_quickly(struct pgs_machine *m, const struct pgs_uop *uop)
 
 /* From PGS_OP_INDIRECT on. */
 PGS_INLINE int step_far(struct pgs_machine *m, const struct pgs_uop *uop, __u32 op, __u64 x,
-			__u64 unknown, __u64 *pc)
+			__u64 unknown, __u32 *pc)
 {
 	if (op == PGS_OP_GUARD) {
 		int next = guard_quickly(m, uop);
@@ -201,13 +201,13 @@ PGS_INLINE int step_far(struct pgs_machine *m, const struct pgs_uop *uop, __u32 
 	if (!target || (uop->typed && AT(m, loaded, uop->a) == x))
 		return TOO_SLOW;
 	if (op == PGS_OP_INDIRECT)
-		add_event(m, (__u32)*pc, target);
+		add_event(m, *pc, target);
 	*pc = target;
 	return WENT_FAR;
 }
 
 /* Runs one micro-op and moves *pc on, or changes nothing and gives TOO_SLOW. */
-PGS_INLINE int step(struct pgs_machine *m, const struct pgs_uop *uop, __u64 *pc)
+PGS_INLINE int step(struct pgs_machine *m, const struct pgs_uop *uop, __u32 *pc)
 {
 	__u64 a = uop->a, b = uop->b;
 	__u64 x = AT(m, regs, a), y = (AT(m, regs, b) << uop->scale) + (__u64)(__s64)uop->imm;
@@ -230,7 +230,7 @@ PGS_INLINE int step(struct pgs_machine *m, const struct pgs_uop *uop, __u64 *pc)
 			return GO_ON;
 		}
 		if (op == PGS_OP_JUMP) {
-			add_event(m, (__u32)*pc, uop->target);
+			add_event(m, *pc, uop->target);
 			*pc = uop->target;
 			return WENT_FAR;
 		}
@@ -262,29 +262,27 @@ PGS_OUTLINE int run_chunk(struct pgs_machine *m)
 {
 	if (!m)
 		return PGS_END_TRAP;
-	__u64 pc = m->pc;
-	const struct pgs_uop_page *page = host_page(m, (__u32)pc >> PGS_PAGE_BITS);
+	__u32 pc = m->pc; /* a wider one would have other bounds on each path, for the verifier to
+			     walk */
+	const struct pgs_uop_page *page = host_page(m, pc >> PGS_PAGE_BITS);
 	if (!page)
 		return PGS_END_TRAP;
 	PGS_ROLLED
 	for (__u32 steps = 0; steps < PGS_CHUNK_STEPS; steps++) {
 		const struct pgs_uop *uop = &page->uops[bounded(pc, PGS_PAGE_UOPS - 1)];
 		int next = step(m, uop, &pc);
-		/* Gives every path the same bounds, so that the verifier walks the next step once.
-		 */
-		pc = bounded(pc, (1U << PGS_PC_BITS) - 1);
 		if (pgs_likely(next == GO_ON))
 			continue;
-		m->pc = (__u32)pc;
+		m->pc = pc;
 		int end = next == TOO_SLOW ? run_slowly(m, uop) : PGS_END_NONE;
 		pc = m->pc;
-		page = end ? 0 : host_page(m, (__u32)pc >> PGS_PAGE_BITS);
+		page = end ? 0 : host_page(m, pc >> PGS_PAGE_BITS);
 		if (pgs_unlikely(!page)) {
 			m->trace.steps += steps;
 			return end ? end : PGS_END_TRAP;
 		}
 	}
-	m->pc = (__u32)pc;
+	m->pc = pc;
 	m->trace.steps += PGS_CHUNK_STEPS;
 	return PGS_END_NONE;
 }
