@@ -52,7 +52,7 @@ static bool ran_out(const struct pgs_trace *trace)
 bool pgs_trace_met_barrier(const struct pgs_trace *trace)
 {
 	return trace->end == PGS_END_SYSTEM_CALL ||
-	       (!ran_out(trace) && trace->steps >= SETTLING_UOPS);
+	       (!ran_out(trace) && !pgs_trace_wants_code(trace) && trace->steps >= SETTLING_UOPS);
 }
 
 /*

@@ -32,5 +32,5 @@ struct pgs_predictor {
 /* How many executions each event of a trace stands for. At least 1. */
 uint64_t pgs_trace_weight(struct pgs_predictor *predictor, const struct pgs_trace *trace,
 			  struct pgs_trace_share share);
-/* Whether it ended where traces from further back would have ended too. */
+/* Whether it ended where traces from further back would have ended too, and later ones will. */
 bool pgs_trace_met_barrier(const struct pgs_trace *trace);

@@ -9,7 +9,7 @@
 #define WINDOW_BYTES (128U << 10)
 #define MOST_PER_MISS 1024
 #define LEAST_PER_MISS 64
-#define MISSES_OF_A_BUSY_PROGRAM 16
+#define MISSES_OF_A_BUSY_PROGRAM 8
 /* A byte of code gives at most about this many micro-ops. */
 #define UOPS_PER_4_BYTES 2
 /* Looking for types reads all over a large binary, and mapped pages count as memory. */

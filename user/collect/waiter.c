@@ -9,6 +9,7 @@
  */
 #define IDLE_WAKINGS 16
 #define PACING_NS (25 * NS_PER_MS)
+#define REST_NS (4 * PACING_NS)
 
 #define FIRST_INTERVAL_NS (30 * NS_PER_MS)
 
@@ -21,9 +22,17 @@ static uint64_t next_drain_ns(struct waiter *waiter)
 	       PGS_MIN(FIRST_INTERVAL_NS + (now - waiter->first_wait_ns) / 4, DRAIN_INTERVAL_NS);
 }
 
+static void end_pacing_after_rest(struct waiter *waiter)
+{
+	if (now_ns() - waiter->heard_ns >= REST_NS)
+		waiter->idle_wakings = 0;
+}
+
 static void note_idle_waking(struct waiter *waiter)
 {
+	end_pacing_after_rest(waiter);
 	waiter->idle_wakings += waiter->idle_wakings < IDLE_WAKINGS;
+	waiter->heard_ns = now_ns();
 }
 
 static void judge_last_waking(struct waiter *waiter, const struct tracker *tracker)
@@ -36,22 +45,24 @@ static void judge_last_waking(struct waiter *waiter, const struct tracker *track
 	waiter->useful_notices = tracker->useful_notices;
 }
 
-static struct pgs_err *wait_once(struct waiter *waiter, int epoll_fd, uint64_t end_ns,
-				 bool *only_watch)
+/* Sets *has_work unless it was the watch, or the time, that ended the wait. */
+static struct pgs_err *wait_once(struct waiter *waiter, struct collector *collector,
+				 uint64_t end_ns, bool *has_work)
 {
-	if (waiter->idle_wakings >= IDLE_WAKINGS)
-		sleep_ns(PACING_NS);
+	bool paced = waiter->idle_wakings >= IDLE_WAKINGS;
+	if (paced != waiter->muted)
+		watch_mute(collector->tracker.watch, collector->epoll_fd, waiter->muted = paced);
 	uint64_t began_ns = now_ns(), wait_ns = end_ns > began_ns ? end_ns - began_ns : 0;
+	if (paced)
+		wait_ns = PGS_MIN(wait_ns, PACING_NS);
 	struct epoll_event events[16];
-	int n = epoll_wait(epoll_fd, events, ARRAY_SIZE(events),
+	int n = epoll_wait(collector->epoll_fd, events, ARRAY_SIZE(events),
 			   (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS));
 	if (n < 0 && errno != EINTR)
 		return pgs_err_errno("cannot wait for samples");
-	if (now_ns() - began_ns >= 4 * PACING_NS)
-		waiter->idle_wakings = 0;
-	*only_watch = n > 0 && wait_ns;
+	*has_work = n < 0 || now_ns() >= end_ns;
 	for (int i = 0; i < n; i++)
-		*only_watch &= events[i].data.u64 == WATCH_EPOLL_MARK;
+		*has_work |= events[i].data.u64 != WATCH_EPOLL_MARK;
 	return NULL;
 }
 
@@ -61,11 +72,18 @@ struct pgs_err *waiter_wait(struct waiter *waiter, struct collector *collector,
 	struct watch *watch = collector->tracker.watch;
 	judge_last_waking(waiter, &collector->tracker);
 	uint64_t end_ns = watch_has_more(watch) ? 0 : PGS_MIN(deadline_ns, next_drain_ns(waiter));
-	for (bool idle;; note_idle_waking(waiter)) {
-		TRY(wait_once(waiter, collector->epoll_fd, end_ns, &idle));
-		if (idle)
-			TRY(watch_has_only_memory(watch, &idle));
-		if (!idle)
+	for (;;) {
+		bool has_work;
+		size_t news;
+		TRY(wait_once(waiter, collector, end_ns, &has_work));
+		if (has_work)
 			return NULL;
+		TRY(watch_peek(watch, &news, &has_work));
+		if (has_work)
+			return NULL;
+		if (news)
+			note_idle_waking(waiter);
+		else
+			end_pacing_after_rest(waiter);
 	}
 }

@@ -10,6 +10,8 @@
 struct waiter {
 	uint64_t first_wait_ns;
 	unsigned idle_wakings; /* in a row, up to a limit */
+	bool muted; /* the watch wakes nobody, and is looked at now and then */
+	uint64_t heard_ns; /* of the last idle waking */
 	uint64_t notices, useful_notices; /* the tracker's, at the last wait */
 };
 

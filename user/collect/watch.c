@@ -290,11 +290,27 @@ static bool is_anonymous_data(const struct notice *notice)
 		strcmp(notice->path, "[stack]") == 0);
 }
 
-struct pgs_err *watch_has_only_memory(struct watch *watch, bool *out)
+struct pgs_err *watch_peek(struct watch *watch, size_t *news, bool *urgent)
 {
+	*news = 0;
+	*urgent = !watch;
+	if (!watch)
+		return NULL;
+	uint64_t before = watch->sequence;
 	TRY(read_rings(watch));
-	*out = true;
+	*news = watch->sequence - before;
 	pgs_vec_each(notice, &watch->pending)
-		*out &= is_anonymous_data(notice);
+		*urgent |= !is_anonymous_data(notice);
 	return NULL;
+}
+
+/* A perf event that is listed wakes the waiter even if no kind of event is asked for. */
+void watch_mute(struct watch *watch, int epoll_fd, bool muted)
+{
+	struct epoll_event wanted = { .events = EPOLLIN, .data.u64 = WATCH_EPOLL_MARK };
+	for (size_t i = 0; watch && i < watch->cpus.n; i++) {
+		if (watch->cpus.at[i].fd >= 0)
+			epoll_ctl(epoll_fd, muted ? EPOLL_CTL_DEL : EPOLL_CTL_ADD,
+				  watch->cpus.at[i].fd, &wanted);
+	}
 }

@@ -25,5 +25,7 @@ MUST_CHECK struct pgs_err *watch_next(struct watch *watch, uint64_t time_ns,
 				      const struct notice **out);
 /* Whether notices were read that are not yet handed out. They wake nobody again. */
 bool watch_has_more(const struct watch *watch);
-/* Reads the new notices, and tells whether all that wait are of anonymous data, and so can wait. */
-MUST_CHECK struct pgs_err *watch_has_only_memory(struct watch *watch, bool *out);
+/* While muted, notifications do not make `epoll_fd` readable. */
+void watch_mute(struct watch *watch, int epoll_fd, bool muted);
+/* Reads the new notices, and counts them. Only those of anonymous data are not urgent. */
+MUST_CHECK struct pgs_err *watch_peek(struct watch *watch, size_t *news, bool *urgent);
