@@ -43,7 +43,7 @@ def test_at_a_fixed_rate_traces_shorten_and_a_budget_out_of_reach_is_reported(sa
 
 def test_traces_grow_in_a_program_that_makes_few_system_calls(sampled):
     recorded, _ = sampled("--overhead", 20, milliseconds=1500)
-    assert 4000 < recorded.sums["micro-ops"] / recorded.sums["samples"] < 8400
+    assert 3000 < recorded.sums["micro-ops"] / recorded.sums["samples"] < 4200
     assert 0.6 < recorded.sums["micro-ops"] / recorded.sums["instructions"] < 2
 
 

@@ -2,7 +2,7 @@
 
 #include "collect/pace.h"
 
-#define LONGEST 8192
+#define LONGEST 4096
 
 /* The length that is chosen in the end, for a program with a barrier every so many micro-ops. */
 static uint32_t settled_length(struct pace *pace, uint64_t distance)
