@@ -37,7 +37,8 @@ def processors(architecture, count):
     # idle one. QEMU 7 cannot do that for two CPUs.
     clock = ["-icount", "shift=2"] if count == 1 else []
     # With a thread for each CPU, one can run stale code while the kernel patches its own text.
-    return ["-accel", "tcg,thread=single", "-cpu", MACHINES[architecture][2], "-smp", str(count), *clock]
+    return ["-accel", "tcg,thread=single", "-cpu", MACHINES[architecture][2], "-smp", str(count),
+            *clock]
 
 
 class Guest:
