@@ -30,6 +30,12 @@ PGS_OUTLINE int is_method_table(struct pgs_machine *m, __u64 table)
 	return peek(m, m->moved + PGS_CLR_CLASS_TABLE) && m->moved == table;
 }
 
+/* A register that was set in another way since, or not in this trace, still has its old base. */
+PGS_INLINE int was_loaded_from(const struct pgs_machine *m, __u64 reg, __u64 base)
+{
+	return m->loaded[reg] == m->regs[reg] && m->loaded_from[reg] == base;
+}
+
 /* Only method tables and addresses of code leave the kernel here. */
 PGS_OUTLINE int run_note(struct pgs_machine *m, const struct pgs_uop *uop)
 {
@@ -42,7 +48,7 @@ PGS_OUTLINE int run_note(struct pgs_machine *m, const struct pgs_uop *uop)
 			return 0;
 	} else if (kind != PGS_NOTE_DELEGATE) {
 		if (!peek(m, value) ||
-		    (kind == PGS_NOTE_VIRTUAL && m->moved != m->loaded_from[uop->b]))
+		    (kind == PGS_NOTE_VIRTUAL && !was_loaded_from(m, uop->b, m->moved)))
 			return 0;
 		value = m->moved;
 	}
