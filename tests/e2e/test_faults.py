@@ -50,7 +50,10 @@ def test_after_sigkill_the_command_runs_on_and_nothing_stays_attached(tmp_path):
     with started(PGOSCOPE, "record", "-o", tmp_path / "p", *DENSE, "--", "sh", "-c",
                  "echo ready; read line; echo survived") as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        held = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir())
+        held = ""
+        for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # clocks and files come and go
+                held += path.read_text()
         objects = re.findall(r"^(prog|map)_id:\s+(\d+)", held, re.MULTILINE)
         assert {kind for kind, _ in objects} == {"prog", "map"}
         recorder.kill()
