@@ -112,27 +112,16 @@ def test_instrumented_counts_are_consistent(sample, assemblies):
     assert "Demo.Program.Loop" in report
 
 
-def test_check_finds_a_block_count_that_cannot_be(assemblies, tmp_path):
-    text = gzip.decompress((SAMPLES / "shapes-block32.txt.gz").read_bytes()).decode()
+@pytest.mark.parametrize("kind", ["block", "edge"])
+def test_check_finds_and_repairs_a_count_that_cannot_be(assemblies, tmp_path, kind):
+    wrong, repaired = tmp_path / "wrong.txt", tmp_path / "wrong.pgs"
+    text = gzip.decompress((SAMPLES / f"shapes-{kind}32.txt.gz").read_bytes()).decode()
     assert "\n6000\n" in text
-    (tmp_path / "wrong.txt").write_text(text.replace("\n6000\n", "\n60000\n"))
-    assert "Loop" in pgoscope("check", *assemblies[:2], tmp_path / "wrong.txt", status=1).stdout
-    assert_repair_mends(tmp_path / "wrong.txt", assemblies)
-
-
-def assert_repair_mends(wrong, assemblies):
-    repaired = wrong.with_suffix(".pgs")
+    wrong.write_text(text.replace("\n6000\n", "\n60000\n"))
+    assert "Loop" in pgoscope("check", *assemblies[:2], wrong, status=1).stdout
     pgoscope("check", *assemblies[:2], "--repair", "-o", repaired, wrong)
     assert "Demo.Program.Loop" in pgoscope("check", "--json", *assemblies[:2], repaired).stdout
     assert "Demo.Circle" in pgoscope("show", "--schema", repaired).stdout
-
-
-def test_check_finds_and_repairs_an_edge_count_that_cannot_be(assemblies, tmp_path):
-    text = gzip.decompress((SAMPLES / "shapes-edge32.txt.gz").read_bytes()).decode()
-    assert "\n6000\n" in text
-    (tmp_path / "wrong.txt").write_text(text.replace("\n6000\n", "\n60000\n"))
-    assert "Loop" in pgoscope("check", *assemblies[:2], tmp_path / "wrong.txt", status=1).stdout
-    assert_repair_mends(tmp_path / "wrong.txt", assemblies)
 
 
 def test_show_lists_a_method_from_text_and_a_trace_once(assemblies, tmp_path):
