@@ -6,20 +6,16 @@
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "formats/pgs.h"
+#include "tasks/input_list.h"
 #include "tasks/inputs.h"
 
 #include <inttypes.h>
 
 enum { KEY_WEIGHTED = 0x100, KEY_SKIP_BAD, KEY_SKIP_ABSURD };
 
-struct operand {
-	const char *path;
-	uint64_t weight; /* 0 for a list of inputs */
-};
-
 struct request {
 	struct pgs_inputs inputs;
-	PGS_VEC(struct operand) operands;
+	PGS_VEC(struct pgs_weighted_path) operands; /* a weight of 0 marks a list */
 };
 
 static const struct argp_option options[] = {
@@ -34,18 +30,10 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static bool parse_weighted(const char *text, struct operand *operand)
-{
-	if (!pgs_scan_u64(&text, 10, &operand->weight) || *text != ',')
-		return false;
-	operand->path = text + 1;
-	return operand->weight && *operand->path;
-}
-
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct request *request = state->input;
-	struct operand operand = { arg, key == ARGP_KEY_ARG };
+	struct pgs_weighted_path operand = { arg, key == ARGP_KEY_ARG };
 	switch (key) {
 	case 'o':
 		request->inputs.output = arg;
@@ -59,7 +47,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 			      PGS_ABSURD_COUNT;
 		return 0;
 	case KEY_WEIGHTED:
-		if (!parse_weighted(arg, &operand))
+		if (!pgs_parse_weighted_path(arg, &operand))
 			cli_usage_error(state,
 					"--weighted-input takes a whole number from 1 up, a comma "
 					"and a file, not '%s'",
@@ -80,35 +68,16 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	return pgs_vec_push(&request->operands, operand) ? 0 : ENOMEM;
 }
 
-static char *trim(char *line)
-{
-	size_t length = strlen(line);
-	while (length && strchr(" \t", line[length - 1]))
-		line[--length] = 0;
-	return line + strspn(line, " \t");
-}
-
 static struct pgs_err *add_listed(struct pgs_inputs *inputs, const char *path)
 {
 	AUTO(pgs_input_freep) struct pgs_input *list = NULL;
 	TRY(pgs_input_open(path, &list));
 	inputs->read_stdin |= strcmp(path, "-") == 0;
-	for (char *line;;) {
-		TRY(pgs_hintf(pgs_wrapf(pgs_input_line(list, &line), "%s", pgs_input_name(list)),
-			      "--input-files takes a text file that names one input on each line"));
-		if (!line)
+	for (struct pgs_weighted_path entry;;) {
+		TRY(pgs_input_list_next(list, &entry));
+		if (!entry.path)
 			return NULL;
-		line = trim(line);
-		if (!*line || *line == '#')
-			continue;
-		struct operand operand = { line, 1 };
-		size_t numeric = strspn(line, "0123456789.-");
-		if (numeric && line[numeric] == ',' && !parse_weighted(line, &operand))
-			return pgs_hintf(pgs_errf(PGS_EFORMAT, "%s: line %" PRIu64 " is not W,FILE",
-						  pgs_input_name(list),
-						  pgs_input_line_number(list)),
-					 "a weight is a whole number from 1 up");
-		TRY(pgs_inputs_add(inputs, operand.path, operand.weight));
+		TRY(pgs_inputs_add(inputs, entry.path, entry.weight));
 	}
 }
 
