@@ -14,6 +14,8 @@
 #define UOPS_PER_4_BYTES 2
 /* Looking for types reads all over a large binary, and mapped pages count as memory. */
 #define LOOKUPS_BETWEEN_RELEASES 8
+/* Clearing drops all lifted code. Lifting a page again takes about a fiftieth of this. */
+#define CLEARING_PAUSE_NS_PER_PAGE (2 * NS_PER_S)
 
 struct type_entry {
 	struct pgs_code_place place;
@@ -35,15 +37,17 @@ uint32_t code_store_pages(const struct collect_options *options)
 struct pgs_err *code_store_init(struct code_store *store, struct collector *collector,
 				struct pgs_uop_page *pages, struct pgs_bucket *buckets)
 {
+	uint32_t page_count = code_store_pages(collector->options);
+	uint64_t pause_ns = (page_count - 1) * CLEARING_PAUSE_NS_PER_PAGE;
 	*store = (struct code_store){ .collector = collector,
+				      .clearable_ns = now_ns() + pause_ns,
 				      .traces = pgs_traces_new(),
 				      .types = PGS_TABLE(struct type_entry, vaddr),
 				      .window = malloc(WINDOW_BYTES) };
 	pgs_preludes_init(&store->preludes);
 	generated_init(&store->generated, collector, &store->table);
 	TRY_ALLOC(store->traces && store->window);
-	return pgs_code_table_init(&store->table, pages, buckets,
-				   code_store_pages(collector->options));
+	return pgs_code_table_init(&store->table, pages, buckets, page_count);
 }
 
 void code_store_fini(struct code_store *store)
@@ -373,6 +377,11 @@ struct pgs_err *code_store_flush(struct code_store *store)
 	return generated_finish_profile(&store->generated);
 }
 
+bool code_store_is_due(const struct code_store *store)
+{
+	return store->full && now_ns() >= store->clearable_ns;
+}
+
 struct pgs_err *code_store_clear(struct code_store *store)
 {
 	TRY(flush_traces(store));
@@ -386,5 +395,6 @@ struct pgs_err *code_store_clear(struct code_store *store)
 	store->objects.n = 0;
 	pgs_table_fini(&store->types);
 	store->full = false;
+	store->clearable_ns = now_ns() + store->table.page_count * CLEARING_PAUSE_NS_PER_PAGE;
 	return collector_tally(store->collector, "code-clearings", 1);
 }

@@ -14,7 +14,8 @@ struct code_store {
 	struct generated generated;
 	struct pgs_table types; /* the verdicts on places that traces offered as type handles */
 	uint8_t *window;
-	bool full; /* the owner should clear it */
+	bool full;
+	uint64_t clearable_ns;
 };
 
 typedef PGS_VEC(struct pgs_range) range_list;
@@ -40,5 +41,7 @@ MUST_CHECK struct pgs_err *code_store_take(struct code_store *store, const struc
 
 /* Moves the traces' counts into the collector's profile. */
 MUST_CHECK struct pgs_err *code_store_flush(struct code_store *store);
+/* Whether the owner should clear it: it is full, and was not cleared lately. */
+bool code_store_is_due(const struct code_store *store);
 /* Flushes, and forgets all code and object numbers. Every process's ranges are void afterwards. */
 MUST_CHECK struct pgs_err *code_store_clear(struct code_store *store);

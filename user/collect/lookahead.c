@@ -15,8 +15,6 @@
 #define MAX_RANGES 65536
 #define RING_BYTES_PER_CPU (1U << 20)
 #define MAX_RING_BYTES (16U << 20)
-/* Clearing drops all lifted code. Lifting a page again takes about a fiftieth of this. */
-#define CLEARING_PAUSE_NS_PER_PAGE (2 * NS_PER_S)
 
 /* A process that was sampled since the range lists were last cleared. */
 struct runner {
@@ -39,7 +37,7 @@ struct lookahead {
 	struct pgs_table runners, stored_lists;
 	uint32_t ranges_used;
 	bool ranges_full;
-	uint64_t clearable_ns, lost;
+	uint64_t lost;
 	struct pgs_err *failure; /* from inside the ring buffer's callback */
 };
 
@@ -149,8 +147,6 @@ static struct pgs_err *lookahead_open(struct collector *collector, void **state)
 	TRY(bpf_window_map(&self->buckets, self->bpf->maps.buckets));
 	TRY(bpf_window_map(&self->ranges, self->bpf->maps.ranges));
 	TRY(code_store_init(&self->store, collector, self->pages.memory, self->buckets.memory));
-	self->clearable_ns =
-		now_ns() + (self->store.table.page_count - 1) * CLEARING_PAUSE_NS_PER_PAGE;
 
 	TRY(bpf_ring_open(self->bpf->maps.records, collector->epoll_fd, on_record, self,
 			  &self->ring));
@@ -231,11 +227,6 @@ static struct pgs_err *publish_runners(struct lookahead *self, bool all)
 	return NULL;
 }
 
-static bool should_clear(const struct lookahead *self)
-{
-	return self->store.full && now_ns() >= self->clearable_ns;
-}
-
 /*
  * Reuses the memory of the range lists, and of the code too if that is full. Most processes of a
  * machine sleep, so each of those gets a list again only once it is sampled.
@@ -245,11 +236,8 @@ static struct pgs_err *start_afresh(struct lookahead *self)
 	volatile __u32 *generation = &self->bpf->bss->control.generation;
 	++*generation;
 	sleep_ns(NS_PER_MS); /* lets running traces end; any that outlast it are dropped */
-	if (should_clear(self)) {
+	if (code_store_is_due(&self->store))
 		TRY(code_store_clear(&self->store));
-		self->clearable_ns =
-			now_ns() + self->store.table.page_count * CLEARING_PAUSE_NS_PER_PAGE;
-	}
 	int map = bpf_map__fd(self->bpf->maps.processes);
 	for (uint32_t pid; bpf_map_get_next_key(map, NULL, &pid) == 0;)
 		bpf_map_delete_elem(map, &pid);
@@ -274,7 +262,7 @@ static struct pgs_err *lookahead_drain(void *state)
 	self->collector->samples += lost;
 	TRY(collector_tally(self->collector, "drop.buffer-full", lost));
 	TRY(publish_runners(self, false));
-	return self->ranges_full || should_clear(self) ? start_afresh(self) : NULL;
+	return self->ranges_full || code_store_is_due(&self->store) ? start_afresh(self) : NULL;
 }
 
 static struct pgs_err *lookahead_prepare(void *state, struct code_file *program)

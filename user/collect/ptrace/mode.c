@@ -16,8 +16,6 @@
 #define PAUSE_PER_CENSUS_AT_FIXED_RATE 5
 #define MOST_STRETCH 8
 #define LONGEST_WAIT_NS (10 * NS_PER_MS)
-/* Clearing drops all lifted code. */
-#define CLEARING_PAUSE_NS_PER_PAGE (2 * NS_PER_S)
 
 struct tracing {
 	struct collector *collector;
@@ -29,7 +27,7 @@ struct tracing {
 	struct census census;
 	struct stops stops;
 	int timer;
-	uint64_t tick_ns, census_cost_ns, cleared_ns;
+	uint64_t tick_ns, census_cost_ns;
 	uint64_t own_cpu_ns; /* at the last tick */
 	double stretch; /* of the pause between ticks */
 };
@@ -102,7 +100,6 @@ static struct pgs_err *tracing_open(struct collector *collector, void **state)
 	collector->options = &self->options;
 	collector->names_generated_code = true;
 	self->stretch = 1;
-	self->cleared_ns = now_ns();
 	wake_at(self, now_ns());
 	*state = TAKE(self);
 	return NULL;
@@ -195,11 +192,7 @@ static struct pgs_err *tracing_drain(void *state)
 		TRY(take_stop(self, &stopped));
 	TRY(generated_poll(&self->store.generated));
 	wake_at(self, stops_awaited(&self->stops) ? deadline_ns : self->tick_ns);
-	if (!self->store.full ||
-	    now_ns() - self->cleared_ns < self->store.table.page_count * CLEARING_PAUSE_NS_PER_PAGE)
-		return NULL;
-	self->cleared_ns = now_ns();
-	return code_store_clear(&self->store);
+	return code_store_is_due(&self->store) ? code_store_clear(&self->store) : NULL;
 }
 
 static struct pgs_err *tracing_prepare(void *state, struct code_file *program)
