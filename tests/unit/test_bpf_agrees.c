@@ -256,9 +256,5 @@ int main(void)
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
 #else
-int main(void)
-{
-	print_message("skipped: this needs an x86-64 CPU\n");
-	return 0;
-}
+SKIP_ALL("this needs an x86-64 CPU")
 #endif

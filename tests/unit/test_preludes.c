@@ -365,9 +365,5 @@ int main(int argc, char **argv __attribute__((unused)))
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
 #else
-int main(void)
-{
-	print_message("skipped: this needs an x86-64 CPU\n");
-	return 0;
-}
+SKIP_ALL("this needs an x86-64 CPU")
 #endif

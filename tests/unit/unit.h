@@ -14,6 +14,14 @@
 /* A test function, whose state goes unused. */
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
+/* Stands for main() where a file's tests cannot be built. */
+#define SKIP_ALL(why)                                \
+	int main(void)                               \
+	{                                            \
+		print_message("skipped: %s\n", why); \
+		return 0;                            \
+	}
+
 #define assert_ok(call) check_ok(call, __FILE__, __LINE__)
 /* The call must fail with a message that holds `part`. */
 #define assert_fails(call, part) check_fails(call, part, __FILE__, __LINE__)
