@@ -60,6 +60,12 @@ def test_timer_mode_sees_every_thread(guest):
         assert recorded.total("samples", name) >= 30
 
 
+def test_pgoscope_inside_a_pid_namespace(guest):
+    profile, _ = guest.record(*RATE, "--", guest.program("tasks"), "threads",
+                              through=("/guest/bin/unshare", "-pf", "--mount-proc"))
+    Recorded(profile).assert_traced("in_first", "in_second", "in_third")
+
+
 def test_an_ordinary_user_gets_branches_through_ptrace(guest):
     profile, said = guest.record(*RATE, "--", guest.program("mix"), 400, through=NOBODY)
     assert "may not load BPF" in said and "using ptrace mode" in said
