@@ -97,7 +97,9 @@ def test_the_runtime_lays_a_branch_out_as_sampled(shapes, tmp_path):
 
 
 def running_shapes(shapes, tmp_path):
-    return started(ROOT / "dotnet", shapes, 1000, 100, env={**ENVIRONMENT, "TMPDIR": str(tmp_path)})
+    like_gzip = {b"\x1f\x8b\x08": "an environment is not to be unpacked"}
+    return started(ROOT / "dotnet", shapes, 1000, 100,
+                   env={**like_gzip, **ENVIRONMENT, "TMPDIR": str(tmp_path)})
 
 
 def test_known_mixes_come_back_from_a_running_process(attaching, shapes, tmp_path):

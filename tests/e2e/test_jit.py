@@ -1,5 +1,6 @@
 """Recording code that is generated at run time, and named by a perf map or a jitdump."""
 
+import gzip
 import platform
 from pathlib import Path
 
@@ -56,6 +57,14 @@ def test_a_perf_map_that_is_a_link_is_not_followed(tmp_path):
     recorded, said = record_jit(tmp_path, program("jit"), "link", tmp_path / "elsewhere")
     assert not recorded.functions(module="[jit]") and "nothing names" in said
     assert recorded.share("drop.no-binary") > 0.1
+
+
+@x86_only
+def test_a_perf_map_is_not_unpacked(tmp_path):
+    (tmp_path / "packed").write_bytes(gzip.compress(b"1000 20 method\n", compresslevel=0))
+    script = 'cp packed /tmp/perf-$$.map && exec "$0" elsewhere map'
+    recorded, said = record_jit(tmp_path, "sh", "-c", script, program("jit"))
+    assert ".map: compressed" in said and recorded.functions("call_compiled")
 
 
 @pytest.mark.parametrize("naming", ["--perf-basic-prof", "--perf-prof"])

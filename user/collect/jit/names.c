@@ -22,6 +22,13 @@ static uint64_t size_of(const struct name_file *file)
 	return file->fd >= 0 && fstat(file->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
+/* No runtime packs these files, and a few packed megabytes could fill the collector's memory. */
+static struct pgs_err *require_plain(const struct pgs_input *in)
+{
+	return pgs_input_seekable_fd(in) < 0 ? pgs_errf(PGS_EFORMAT, "compressed, or UTF-16") :
+					       NULL;
+}
+
 struct pgs_err *names_read_map(struct name_files *files, const struct target *target,
 			       struct pgs_jit_symbols *symbols)
 {
@@ -45,7 +52,7 @@ struct pgs_err *names_read_map(struct name_files *files, const struct target *ta
 	map->used += whole;
 	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
 	TRY(pgs_input_from_memory(path, text, whole, &in));
-	struct pgs_err *err = pgs_jit_read_map(symbols, in);
+	struct pgs_err *err = require_plain(in) ?: pgs_jit_read_map(symbols, in);
 	for (uint64_t now = now_ns(); known < symbols->methods.n; known++)
 		symbols->methods.at[known]->time_ns = now;
 	return pgs_wrapf(err, "%s", path);
@@ -84,5 +91,5 @@ struct pgs_err *names_read_dump(struct name_files *files, struct pgs_jit_symbols
 	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
 	TRY(pgs_input_open(path, &in));
 	pgs_jit_fini(symbols);
-	return pgs_wrapf(pgs_jit_read_dump(symbols, in, true), "its jitdump");
+	return pgs_wrapf(require_plain(in) ?: pgs_jit_read_dump(symbols, in, true), "its jitdump");
 }

@@ -34,21 +34,22 @@ static struct pgs_err *last_number(uint32_t pid, const char *label, uint64_t *ou
 	}
 }
 
-static struct pgs_err *find_temporary(struct target *target)
+/* Not read as an input, which would be unpacked if its first bytes looked compressed. */
+static char *temporary_folder(uint32_t pid)
 {
 	static const char variable[] = "TMPDIR=";
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%u/environ", target->pid);
-	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
-	struct pgs_cursor all;
-	TRY(pgs_input_open(path, &in));
-	TRY(pgs_input_rest(in, &all));
-	while (pgs_left(&all) && !target->temporary) {
-		const char *entry = pgs_cstring(&all);
+	char path[64], *folder = NULL;
+	snprintf(path, sizeof(path), "/proc/%u/environ", pid);
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return NULL;
+	AUTO_FREE char *entry = NULL;
+	for (size_t room = 0; !folder && getdelim(&entry, &room, 0, file) > 0;) {
 		if (pgs_starts_with(entry, variable) && entry[strlen(variable)])
-			target->temporary = strdup(entry + strlen(variable));
+			folder = strdup(entry + strlen(variable));
 	}
-	return NULL;
+	fclose(file);
+	return folder;
 }
 
 bool target_open(struct target *target, uint32_t pid)
@@ -59,7 +60,7 @@ bool target_open(struct target *target, uint32_t pid)
 	uint64_t own_pid = pid, owner = 0;
 	pgs_err_free(last_number(pid, "NSpid:", &own_pid));
 	pgs_err_free(last_number(pid, "Uid:", &owner));
-	pgs_err_free(find_temporary(target));
+	target->temporary = temporary_folder(pid);
 	target->own_pid = (uint32_t)own_pid;
 	target->owner = (uid_t)owner;
 	return target_is_running(target);
