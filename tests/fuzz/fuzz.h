@@ -36,6 +36,7 @@ void fuzz_assembly(struct pgs_cursor data);
 void fuzz_dotnet_process(struct pgs_cursor data);
 void fuzz_il_map(struct pgs_cursor data);
 void fuzz_source(struct pgs_cursor data);
+void fuzz_lists(struct pgs_cursor data);
 void fuzz_elf(struct pgs_cursor data);
 void fuzz_x86_64(struct pgs_cursor data);
 void fuzz_preludes(struct pgs_cursor data);

@@ -7,7 +7,7 @@ FUZZ_OBJECTS := $(call objects_of,$(filter-out %/main.c,$(call sources_in,tests/
 
 .PHONY: fuzz fuzzer
 
-# The part of the collector that reads a .NET process. It needs no BPF.
+# The parts of the collector that read /proc and a .NET process. They need no BPF.
 $(BUILD)/libfuzzed.a: $(call objects_of,$(call sources_in,user/collect/dotnet) \
 		user/collect/jit/target.c user/collect/procfs.c)
 	rm -f $@ && $(AR) rcs $@ $^

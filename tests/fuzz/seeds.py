@@ -62,6 +62,9 @@ def dotnet_process():
     seed("dotnet-process", "events", b"".join(
         bytes([provider, number, 2, len(payload)]) + payload
         for provider, number, payload in events))
+    answer = b"DOTNET_IPC_V1\0" + struct.pack("<HIQ", 28, 0xff, 1)
+    trace = seed("nettrace", "corners-edge32.nettrace").read_bytes()
+    seed("dotnet-process", "session", answer + trace[:6000])
     # A generic class at 8, which is its own parent, interface and argument. All else points to it.
     table = struct.pack("<3I2H6Q", 0x10, 24, 0x200, 0, 1, 8, 1, 0, 96, 88, 96)
     seed("dotnet-process", "class", bytes(8) + table + struct.pack("<12x2HQ", 1, 1, 96)
@@ -71,6 +74,11 @@ def dotnet_process():
 def sources():
     for symbol, source in ("step", "step.c"), ("_ZNK6Circle4areaEv", "shapes.cpp"):
         seed("source", source, f"{symbol}\n{(FIXTURES / 'import' / source).read_text()[:1500]}")
+
+
+def lists():
+    seed("lists", "inputs", "# this week\r\n3,a.pgs\n\n  b,c.pgs \n")
+    seed("lists", "mappings", "1000-2000 r-xp 00001000 fe:01 12    /bin/app (deleted)\n")
 
 
 def arm_traces():
@@ -201,7 +209,7 @@ def main():
     os.environ["PGOSCOPE_CACHE_DIR"] = str(Path("cache").resolve())
     os.environ.pop("DEBUGINFOD_URLS", None)
     shutil.copy(FIXTURES / "import" / "step.c", "programs")
-    for make in (dotnet, dotnet_process, sources, arm_traces, callgrind, branch_stacks,
+    for make in (dotnet, dotnet_process, sources, lists, arm_traces, callgrind, branch_stacks,
                  instrumented, conversions, binaries, machine_code):
         make()
 

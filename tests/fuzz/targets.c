@@ -16,6 +16,7 @@ static const struct fuzz_target targets[] = {
 	{ "dotnet-process", fuzz_dotnet_process },
 	{ "il-map", fuzz_il_map },
 	{ "source", fuzz_source },
+	{ "lists", fuzz_lists },
 	/* These differ in their seeds, which lead to different parsers. */
 	{ "elf", fuzz_elf },
 	{ "rtti", fuzz_elf },

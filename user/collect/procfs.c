@@ -88,7 +88,7 @@ static bool scan_field(const char **text, unsigned base, uint64_t *value)
 	return pgs_scan_u64(text, base, value) && *(*text)++;
 }
 
-static bool parse_mapping(const char *line, struct notice *notice)
+bool procfs_parse_mapping(const char *line, struct notice *notice)
 {
 	uint64_t major, minor;
 	if (!scan_field(&line, 16, &notice->start) || !scan_field(&line, 16, &notice->end) ||
@@ -118,7 +118,7 @@ static struct pgs_err *read_mappings(uint32_t pid, uint32_t tid,
 	for (const char *line; !err && (line = next_line(in));) {
 		struct notice notice = { .kind = NOTICE_MAP, .pid = pid, .tid = tid };
 		*any = true;
-		if (parse_mapping(line, &notice))
+		if (procfs_parse_mapping(line, &notice))
 			TRY(take(taker, &notice));
 	}
 	return NULL;

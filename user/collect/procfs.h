@@ -17,6 +17,8 @@ MUST_CHECK struct pgs_err *procfs_children(uint32_t pid, id_list *pids);
 MUST_CHECK struct pgs_err *procfs_ids(const char *path, id_list *ids);
 /* The process that a thread belongs to, or 0. */
 uint32_t procfs_process_of(uint32_t tid);
+/* Fills in what a line of /proc/PID/maps says. The path points into the line. */
+bool procfs_parse_mapping(const char *line, struct notice *notice);
 /* Gives a NOTICE_MAP for each of its mappings. */
 MUST_CHECK struct pgs_err *procfs_mappings(uint32_t pid,
 					   struct pgs_err *(*take)(void *, const struct notice *),
