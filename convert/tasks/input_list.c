@@ -1,6 +1,7 @@
 #include "tasks/input_list.h"
 
 #include "base/text.h"
+#include "formats/import/text.h"
 
 #include <inttypes.h>
 
@@ -12,25 +13,16 @@ bool pgs_parse_weighted_path(const char *text, struct pgs_weighted_path *out)
 	return out->weight && *out->path;
 }
 
-static char *trim(char *line)
-{
-	size_t length = strlen(line);
-	while (length && strchr(" \t", line[length - 1]))
-		line[--length] = 0;
-	return line + strspn(line, " \t");
-}
-
 struct pgs_err *pgs_input_list_next(struct pgs_input *list, struct pgs_weighted_path *out)
 {
 	char *line;
 	*out = (struct pgs_weighted_path){ .weight = 1 };
 	do {
-		TRY(pgs_hintf(pgs_wrapf(pgs_input_line(list, &line), "%s", pgs_input_name(list)),
+		TRY(pgs_hintf(pgs_wrapf(pgs_import_line(list, &line), "%s", pgs_input_name(list)),
 			      "--input-files takes a text file that names one input on each line"));
 		if (!line)
 			return NULL;
-		line = trim(line);
-	} while (!*line || *line == '#');
+	} while (*line == '#');
 	out->path = line;
 	size_t numeric = strspn(line, "0123456789.-");
 	if (!numeric || line[numeric] != ',' || pgs_parse_weighted_path(line, out))

@@ -170,7 +170,7 @@ def test_a_trace_of_another_build_is_not_added(tmp_path):
     ("\n77\n", "\n4294967296\n", "line 6: in Demo.P.F: expected one number"),
     ("records 0x00000001", "records 0xFFFFFFFF", "expected 'Schema"),
     ("Signature", "Sig", "line 4: expected 'Signature:'"),
-    ("\n", "\r", "line 1: a carriage return has no line feed"),
+    ("\n", "\r", "line 1: its lines end in bare carriage returns"),
     ("*** END PGO Data ***\n", "", "cut short"),
     ("END PGO Data ***\n", "END PGO Data ***\nmore\n", "text after"),
 ])

@@ -60,6 +60,7 @@ def test_list_as_people_save_it(write):
     assert merge("--input-files", write("list", text))[0] == source(f=21)
     assert merge("-f", "-", input=text)[0] == source(f=21)
     assert "line 2" in merge("-f", write("list", b"a b\n0,a b\n"), status=2)[1]
+    assert "carriage returns" in merge("-f", write("list", b"a b\ra b\r"), status=2)[1]
 
 
 def test_standard_input_is_read_once():

@@ -2,6 +2,7 @@
 #include "formats/dotnet/import.h"
 #include "formats/dotnet/kinds.h"
 #include "formats/dotnet/text.h"
+#include "formats/import/text.h"
 
 struct reader {
 	struct pgs_input *in;
@@ -27,19 +28,10 @@ static void skip_blanks(struct reader *reader)
 /* The next line that is not blank, trimmed. */
 static struct pgs_err *next_line(struct reader *reader)
 {
-	for (reader->at = ""; !*reader->at; skip_blanks(reader)) {
-		char *line = NULL;
-		TRY(pgs_input_line(reader->in, &line));
-		if (!line)
-			break;
-		for (size_t end = strlen(line); end && strchr(" \t\r", line[end - 1]); end--)
-			line[end - 1] = 0;
-		if (strchr(line, '\r'))
-			return pgs_hintf(
-				pgs_errf(PGS_EFORMAT, "a carriage return has no line feed"),
-				"save the file with LF or CRLF line ends");
-		reader->at = line;
-	}
+	char *line = NULL;
+	reader->at = "";
+	TRY(pgs_import_line(reader->in, &line));
+	reader->at = line ?: "";
 	return NULL;
 }
 
