@@ -1,5 +1,6 @@
 #include "binary/binary.h"
 
+#include "base/byte_order.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "binary/state.h"
@@ -10,8 +11,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#define ELF_MAGIC 0x7f454c46
+
 /* A sampled program chooses its own headers, and must not stall the collector with them. */
 #define MAX_PROGRAM_HEADERS 4096
+#define MAX_SECTIONS (1U << 17)
 #define MAX_NOTE_BYTES (64U << 10)
 #define MAX_DYNAMIC_BYTES (1U << 20)
 #define MAX_HASHED_BYTES ((size_t)1 << 30)
@@ -131,6 +135,27 @@ static struct pgs_err *read_headers(struct pgs_binary *binary)
 	return pgs_buf_check(&binary->build_id);
 }
 
+static uint64_t number_at(int fd, uint64_t offset, size_t size, bool big_endian)
+{
+	uint8_t bytes[sizeof(uint64_t)];
+	if (offset > INT64_MAX || pread(fd, bytes, size, (off_t)offset) != (ssize_t)size)
+		return 0;
+	return pgs_ordered(&(struct pgs_cursor){ .data = bytes, .size = size }, size, big_endian);
+}
+
+/* Past 16 bits, the count is in the first section's header. libelf allocates for it at once. */
+static bool has_too_many_sections(int fd)
+{
+	bool wide = number_at(fd, EI_CLASS, 1, false) == ELFCLASS64;
+	bool big = number_at(fd, EI_DATA, 1, false) == ELFDATA2MSB;
+#define PLACE(type, field) (wide ? offsetof(Elf64_##type, field) : offsetof(Elf32_##type, field))
+	size_t word = wide ? sizeof(Elf64_Off) : sizeof(Elf32_Off);
+	uint64_t table = number_at(fd, PLACE(Ehdr, e_shoff), word, big);
+	return table && !number_at(fd, PLACE(Ehdr, e_shnum), sizeof(Elf64_Half), big) &&
+	       number_at(fd, table + PLACE(Shdr, sh_size), word, big) > MAX_SECTIONS;
+#undef PLACE
+}
+
 struct pgs_err *pgs_binary_from_fd(int fd, const char *path, struct pgs_binary **out)
 {
 	AUTO_CLOSE int owned = fd;
@@ -139,6 +164,8 @@ struct pgs_err *pgs_binary_from_fd(int fd, const char *path, struct pgs_binary *
 		return pgs_err_errno("cannot read %s", path);
 	if (!S_ISREG(status.st_mode))
 		return pgs_errf(PGS_EFORMAT, "%s: not a regular file", path);
+	if (number_at(fd, 0, SELFMAG, true) == ELF_MAGIC && has_too_many_sections(fd))
+		return pgs_errf(PGS_ELIMIT, "%s: it has more than %u sections", path, MAX_SECTIONS);
 	AUTO(pgs_binary_freep) struct pgs_binary *binary = calloc(1, sizeof(*binary));
 	TRY_ALLOC(binary);
 	binary->fd = pgs_take_fd(&owned);

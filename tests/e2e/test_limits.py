@@ -2,14 +2,16 @@
 
 import gzip
 import json
+import os
 import struct
 import subprocess
 import zlib
+from pathlib import Path
 
 import pytest
 
 import perf_file
-from support import PGOSCOPE, pgoscope, run, tool
+from support import FIXTURES, PGOSCOPE, pgoscope, run, tool
 
 MIB = 1 << 20
 LLVM, GCOV = b"main:9:1\n 1: 9\n", b'{"gcc_version":"12","format_version":"1","files":'
@@ -109,6 +111,17 @@ def test_very_many_functions_that_share_very_many_lines(tmp_path):
     records = [f"FN:1,f{i}\nDA:{i + 1},1\n" for i in range(3000)]
     text = "".join(["SF:a.c\n", *records, "end_of_record\n"])
     assert "share each line" in refusal(tmp_path, text.encode())
+
+
+def test_a_binary_that_claims_millions_of_sections(tmp_path):
+    binary = bytearray(Path("/bin/true").read_bytes())
+    [table] = struct.unpack_from("<Q", binary, 40)
+    struct.pack_into("<H", binary, 60, 0)
+    struct.pack_into("<Q", binary, table + 32, 4_000_000)
+    (tmp_path / "app").write_bytes(binary)
+    os.truncate(tmp_path / "app", table + 64 * 4_000_000)
+    profile = FIXTURES / "format" / "version1.pgs"
+    assert "sections" in pgoscope("show", "--binary", tmp_path / "app", profile, status=2).stderr
 
 
 def test_very_many_events(tmp_path):
