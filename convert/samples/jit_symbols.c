@@ -43,6 +43,13 @@ struct pgs_jit_method *pgs_jit_add(struct pgs_jit_symbols *jit, const struct pgs
 	return pgs_vec_push(&jit->methods, method) ? method : NULL;
 }
 
+static struct pgs_err *check_room(const struct pgs_jit_symbols *jit)
+{
+	if (!jit->most_methods || jit->methods.n < jit->most_methods)
+		return NULL;
+	return pgs_errf(PGS_ELIMIT, "more than the limit of %zu methods", jit->most_methods);
+}
+
 static bool scan_field(const char **text, uint64_t *out)
 {
 	if (pgs_starts_with(*text, "0x"))
@@ -65,6 +72,7 @@ struct pgs_err *pgs_jit_read_map(struct pgs_jit_symbols *jit, struct pgs_input *
 		const char *text = line;
 		if (!scan_field(&text, &method.start) || !scan_field(&text, &method.size) || !*text)
 			continue;
+		TRY(check_room(jit));
 		method.name = pgs_intern(&jit->pool, text);
 		TRY_ALLOC(pgs_jit_add(jit, &method));
 	}
@@ -125,6 +133,7 @@ static struct pgs_err *read_records(struct dump *dump, struct pgs_input *in)
 		if (body.overrun)
 			return NULL;
 		pgs_take(&body, RECORD_HEADER_BYTES + 16); /* and the pid, the tid and the vma */
+		TRY(check_room(dump->jit));
 		if (id == RECORD_LOAD)
 			TRY(read_load(dump, &body, dump->timed ? time_ns : 0));
 		else if (id == RECORD_MOVE)

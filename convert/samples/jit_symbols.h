@@ -29,6 +29,7 @@ struct pgs_jit_symbols {
 	PGS_VEC(struct pgs_jit_extent) by_start;
 	PGS_VEC(struct pgs_jit_method *) methods;
 	size_t placed; /* how many have come to exist; the rest are in the order of their times */
+	size_t most_methods; /* that files may add; 0 for any number */
 	struct pgs_address_space space;
 	struct pgs_pool pool;
 };

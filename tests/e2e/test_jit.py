@@ -60,11 +60,25 @@ def test_a_perf_map_that_is_a_link_is_not_followed(tmp_path):
 
 
 @x86_only
-def test_a_perf_map_is_not_unpacked(tmp_path):
+@pytest.mark.parametrize("make, complaint", [
+    ("cat packed", "compressed"),
+    ("truncate -s 200M /dev/stdout", "a line is longer than the limit"),
+    ("truncate -s 1T /dev/stdout", "larger than the limit"),
+    ("yes 1 1 a | head -2000000", "more than the limit of 1048576 methods")])
+def test_a_perf_map_cannot_fill_the_collectors_memory(tmp_path, make, complaint):
     (tmp_path / "packed").write_bytes(gzip.compress(b"1000 20 method\n", compresslevel=0))
-    script = 'cp packed /tmp/perf-$$.map && exec "$0" elsewhere map'
+    script = f'{make} >/tmp/perf-$$.map && exec "$0" elsewhere map'
     recorded, said = record_jit(tmp_path, "sh", "-c", script, program("jit"))
-    assert ".map: compressed" in said and recorded.functions("call_compiled")
+    assert said.count(f".map: {complaint}") == 1 and recorded.functions("call_compiled")
+
+
+@x86_only
+@pytest.mark.parametrize("make, complaint", [("echo | gzip >jit-$$.dump", "compressed"),
+                                             ("truncate -s 1T jit-$$.dump", "larger than")])
+def test_nor_can_a_jitdump(tmp_path, make, complaint):
+    script = f'{make} && exec "$0" dump map jit-$$.dump'
+    _, said = record_jit(tmp_path, "sh", "-c", script, program("jit"))
+    assert f"its jitdump: {complaint}" in said
 
 
 @pytest.mark.parametrize("naming", ["--perf-basic-prof", "--perf-prof"])

@@ -8,7 +8,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define MAX_MAP_BYTES (256U << 20)
+/* The process writes these files, and must not take the collector's memory with them. */
+#define MAX_FILE_BYTES (256U << 20)
+#define MAX_METHODS (1U << 20)
+#define PIECE_BYTES (1U << 20)
 
 void names_fini(struct name_files *files)
 {
@@ -22,11 +25,69 @@ static uint64_t size_of(const struct name_file *file)
 	return file->fd >= 0 && fstat(file->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
-/* No runtime packs these files, and a few packed megabytes could fill the collector's memory. */
+static struct pgs_err *check_size(uint64_t size)
+{
+	return size > MAX_FILE_BYTES ? pgs_errf(PGS_ELIMIT, "larger than the limit of %u MiB",
+						MAX_FILE_BYTES >> 20) :
+				       NULL;
+}
+
+/* No runtime packs these files, and packed ones would get round the limit on size. */
 static struct pgs_err *require_plain(const struct pgs_input *in)
 {
 	return pgs_input_seekable_fd(in) < 0 ? pgs_errf(PGS_EFORMAT, "compressed, or UTF-16") :
 					       NULL;
+}
+
+/* Addresses are reused, so the names up to a limit would soon be wrong ones. */
+static struct pgs_err *give_up_at_limit(struct name_file *file, struct pgs_jit_symbols *symbols,
+					struct pgs_err *err)
+{
+	if (!err || pgs_err_code(err) != PGS_ELIMIT)
+		return err;
+	pgs_closep(&file->fd);
+	*file = (struct name_file){ .fd = -1, .given_up = true };
+	pgs_jit_fini(symbols);
+	return pgs_hintf(err, "its names are not used");
+}
+
+/* Reads the whole lines that are new, up to a piece. Sets *done if there are none. */
+static struct pgs_err *read_piece(struct name_file *map, uint64_t size,
+				  struct pgs_jit_symbols *symbols, bool *done)
+{
+	size_t wanted = PGS_MIN(size - map->used, PIECE_BYTES);
+	AUTO_FREE char *text = malloc(wanted);
+	TRY_ALLOC(text);
+	ssize_t got = pread(map->fd, text, wanted, (off_t)map->used);
+	const char *last = got > 0 ? memrchr(text, '\n', (size_t)got) : NULL;
+	*done = !last;
+	if (!last && got == PIECE_BYTES)
+		return pgs_errf(PGS_ELIMIT, "a line is longer than the limit of %u MiB",
+				PIECE_BYTES >> 20);
+	if (!last)
+		return NULL;
+	size_t whole = (size_t)(last + 1 - text), known = symbols->methods.n;
+	map->used += whole;
+	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
+	TRY(pgs_input_from_memory("its lines", text, whole, &in));
+	symbols->most_methods = MAX_METHODS;
+	struct pgs_err *err = require_plain(in) ?: pgs_jit_read_map(symbols, in);
+	for (uint64_t now = now_ns(); known < symbols->methods.n; known++)
+		symbols->methods.at[known]->time_ns = now;
+	return err;
+}
+
+static struct pgs_err *read_map(struct name_file *map, struct pgs_jit_symbols *symbols)
+{
+	uint64_t size = size_of(map);
+	TRY(check_size(size));
+	if (size < map->used) { /* the JVM writes it afresh each time */
+		map->used = 0;
+		pgs_jit_fini(symbols);
+	}
+	for (bool done = false; !done && map->used < size;)
+		TRY(read_piece(map, size, symbols, &done));
+	return NULL;
 }
 
 struct pgs_err *names_read_map(struct name_files *files, const struct target *target,
@@ -35,27 +96,9 @@ struct pgs_err *names_read_map(struct name_files *files, const struct target *ta
 	struct name_file *map = &files->map;
 	char path[64];
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", target->own_pid);
-	if (map->fd < 0)
+	if (map->fd < 0 && !map->given_up)
 		map->fd = target_open_file(target, path, false);
-	uint64_t size = PGS_MIN(size_of(map), MAX_MAP_BYTES);
-	if (size < map->used) /* the JVM writes it afresh each time */
-		map->used = 0;
-	if (size == map->used)
-		return NULL;
-	AUTO_FREE char *text = malloc(size - map->used);
-	TRY_ALLOC(text);
-	ssize_t got = pread(map->fd, text, size - map->used, (off_t)map->used);
-	const char *last = got > 0 ? memrchr(text, '\n', (size_t)got) : NULL;
-	if (!last)
-		return NULL;
-	size_t whole = (size_t)(last + 1 - text), known = symbols->methods.n;
-	map->used += whole;
-	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
-	TRY(pgs_input_from_memory(path, text, whole, &in));
-	struct pgs_err *err = require_plain(in) ?: pgs_jit_read_map(symbols, in);
-	for (uint64_t now = now_ns(); known < symbols->methods.n; known++)
-		symbols->methods.at[known]->time_ns = now;
-	return pgs_wrapf(err, "%s", path);
+	return pgs_wrapf(give_up_at_limit(map, symbols, read_map(map, symbols)), "%s", path);
 }
 
 struct search {
@@ -80,16 +123,25 @@ struct pgs_err *names_find_dump(struct name_files *files, const struct target *t
 }
 
 /* A move names an earlier record, so the file is read from its start. */
-struct pgs_err *names_read_dump(struct name_files *files, struct pgs_jit_symbols *symbols)
+static struct pgs_err *read_dump(struct name_file *dump, struct pgs_jit_symbols *symbols)
 {
-	uint64_t size = size_of(&files->dump);
-	if (size == files->dump.used)
+	uint64_t size = size_of(dump);
+	if (size == dump->used)
 		return NULL;
-	files->dump.used = size;
+	dump->used = size;
+	TRY(check_size(size));
 	char path[64];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", files->dump.fd);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", dump->fd);
 	AUTO(pgs_input_freep) struct pgs_input *in = NULL;
 	TRY(pgs_input_open(path, &in));
+	TRY(require_plain(in));
 	pgs_jit_fini(symbols);
-	return pgs_wrapf(require_plain(in) ?: pgs_jit_read_dump(symbols, in, true), "its jitdump");
+	symbols->most_methods = MAX_METHODS;
+	return pgs_jit_read_dump(symbols, in, true);
+}
+
+struct pgs_err *names_read_dump(struct name_files *files, struct pgs_jit_symbols *symbols)
+{
+	struct name_file *dump = &files->dump;
+	return pgs_wrapf(give_up_at_limit(dump, symbols, read_dump(dump, symbols)), "its jitdump");
 }

@@ -7,6 +7,7 @@
 struct name_file {
 	int fd; /* -1 until it is found */
 	uint64_t used; /* bytes */
+	bool given_up; /* it passed a limit */
 };
 
 struct name_files {
