@@ -1,5 +1,6 @@
 #include "binary/assembly/assemblies.h"
 
+#include "base/fd.h"
 #include "base/text.h"
 #include "binary/assembly/spelling.h"
 
@@ -33,7 +34,12 @@ static struct pgs_err *open_new(struct pgs_assemblies *assemblies, const char *p
 				struct pgs_assembly **out)
 {
 	AUTO(pgs_assembly_freep) struct pgs_assembly *assembly = NULL;
-	TRY(pgs_assembly_open(path, &assembly));
+	if (assemblies->open && !named) {
+		AUTO_CLOSE int fd = assemblies->open(assemblies->opener, path);
+		TRY(pgs_assembly_from_fd(fd, path, &assembly));
+	} else {
+		TRY(pgs_assembly_open(path, &assembly));
+	}
 	TRY_ALLOC(pgs_vec_push(&assemblies->opened, assembly));
 	*out = TAKE(assembly);
 	struct known *name = entry_for(assemblies, &assemblies->names, (*out)->name, SIZE_MAX);

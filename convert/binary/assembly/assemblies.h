@@ -13,6 +13,9 @@ struct pgs_assemblies {
 	size_t named;
 	struct pgs_table paths, names, folders;
 	struct pgs_pool pool;
+	/* If set, opens all that the user did not name, and gives a descriptor or -1. */
+	int (*open)(const void *opener, const char *path);
+	const void *opener;
 	bool out_of_memory; /* sticks, and explains a search that found nothing */
 };
 

@@ -110,15 +110,13 @@ struct pgs_err *pgs_assembly_parse(struct pgs_cursor bytes, struct pgs_assembly 
 	return NULL;
 }
 
-struct pgs_err *pgs_assembly_open(const char *path, struct pgs_assembly **out)
+struct pgs_err *pgs_assembly_from_fd(int fd, const char *path, struct pgs_assembly **out)
 {
-	/* The path may come from a profile, so nothing but a regular file is opened. */
 	struct stat status;
-	if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || !status.st_size))
-		return pgs_errf(PGS_EFORMAT, "%s: not a .NET assembly", path);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0 || fstat(fd, &status))
 		return pgs_err_errno("cannot open %s", path);
+	if (!status.st_size)
+		return pgs_errf(PGS_EFORMAT, "%s: not a .NET assembly", path);
 	size_t size = (size_t)status.st_size;
 	void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (data == MAP_FAILED)
@@ -134,6 +132,16 @@ struct pgs_err *pgs_assembly_open(const char *path, struct pgs_assembly **out)
 	TRY_ALLOC(assembly->path = pgs_intern(&assembly->pool, path));
 	*out = TAKE(assembly);
 	return NULL;
+}
+
+struct pgs_err *pgs_assembly_open(const char *path, struct pgs_assembly **out)
+{
+	/* The path may come from a profile, so nothing but a regular file is opened. */
+	struct stat status;
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return pgs_errf(PGS_EFORMAT, "%s: not a .NET assembly", path);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return pgs_assembly_from_fd(fd, path, out);
 }
 
 void pgs_assembly_free(struct pgs_assembly *assembly)

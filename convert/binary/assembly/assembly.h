@@ -24,6 +24,9 @@ struct pgs_assembly {
 };
 
 MUST_CHECK struct pgs_err *pgs_assembly_open(const char *path, struct pgs_assembly **out);
+/* The caller closes fd. It may be -1, with errno set. */
+MUST_CHECK struct pgs_err *pgs_assembly_from_fd(int fd, const char *path,
+						struct pgs_assembly **out);
 /* Borrows the bytes. */
 MUST_CHECK struct pgs_err *pgs_assembly_parse(struct pgs_cursor bytes, struct pgs_assembly **out);
 void pgs_assembly_free(struct pgs_assembly *assembly);

@@ -5,13 +5,13 @@
 #include "collect/clock.h"
 #include "collect/dotnet/runtime.h"
 
-#include <poll.h>
 #include <sys/epoll.h>
 
 /* A runtime that has just begun to listen is still starting. */
 #define SNAPSHOT_DELAY_NS (200 * NS_PER_MS)
 #define SILENCE_NS (3 * NS_PER_S)
 #define PATIENCE_NS (20 * NS_PER_S)
+#define LONGEST_PAUSE_NS (3600 * NS_PER_S)
 
 struct dotnet *dotnet_new(struct collector *collector, const struct target *target)
 {
@@ -56,7 +56,9 @@ static struct pgs_err *give_up_on(struct dotnet *dotnet, struct pgs_err *err)
 		return NULL;
 	session_close(&dotnet->stream);
 	session_close(&dotnet->snapshot);
-	dotnet->given_up = true;
+	dotnet->started = false;
+	dotnet->pause_ns = PGS_MIN(4 * dotnet->pause_ns ?: NS_PER_S, LONGEST_PAUSE_NS);
+	dotnet->resume_ns = now_ns() + dotnet->pause_ns;
 	return err;
 }
 
@@ -80,8 +82,9 @@ static struct pgs_err *read_sessions(struct dotnet *dotnet)
 
 struct pgs_err *dotnet_poll(struct dotnet *dotnet)
 {
-	if (dotnet->given_up)
+	if (now_ns() < dotnet->resume_ns)
 		return NULL;
+	dotnet->resume_ns = 0;
 	if (!dotnet->started && dotnet->target->memory >= 0 && start(dotnet, &dotnet->stream)) {
 		dotnet->started = true;
 		dotnet->snapshot_due_ns = now_ns() + SNAPSHOT_DELAY_NS;
@@ -105,23 +108,21 @@ static struct pgs_err *no_answer(struct dotnet *dotnet)
 			"it must not be stopped, nor run with DOTNET_EnableDiagnostics=0, and pgoscope must be allowed to open its socket"));
 }
 
-struct pgs_err *dotnet_settle(struct dotnet *dotnet)
+struct pgs_err *dotnet_settle(struct dotnet *dotnet, uint64_t began_ns, bool *waits)
 {
-	if (dotnet->given_up)
+	if (dotnet->resume_ns)
 		return NULL;
-	uint64_t deadline_ns = now_ns() + PATIENCE_NS;
-	for (;;) {
-		TRY(read_sessions(dotnet));
-		session_stop(&dotnet->stream, dotnet->target);
-		struct pollfd open[] = { { dotnet->stream.fd, POLLIN, 0 },
-					 { dotnet->snapshot.fd, POLLIN, 0 } };
-		if (open[0].fd < 0 && open[1].fd < 0)
-			break;
-		if (now_ns() > deadline_ns || !poll(open, ARRAY_SIZE(open), SILENCE_NS / NS_PER_MS))
-			return no_answer(dotnet);
+	TRY(read_sessions(dotnet));
+	session_stop(&dotnet->stream, dotnet->target);
+	if (dotnet->stream.fd < 0 && dotnet->snapshot.fd < 0) {
+		dotnet->started = false;
+		return dotnet->answered ? NULL : no_answer(dotnet);
 	}
-	dotnet->started = false;
-	return dotnet->answered ? NULL : no_answer(dotnet);
+	uint64_t heard_ns = PGS_MAX(dotnet->stream.heard_ns, dotnet->snapshot.heard_ns);
+	if (now_ns() > PGS_MIN(PGS_MAX(heard_ns, began_ns) + SILENCE_NS, began_ns + PATIENCE_NS))
+		return no_answer(dotnet);
+	*waits = true;
+	return NULL;
 }
 
 struct pgs_jit_symbols *dotnet_symbols(struct dotnet *dotnet)

@@ -13,12 +13,15 @@ struct dotnet;
 struct dotnet *dotnet_new(struct collector *collector, const struct target *target);
 void dotnet_free(struct dotnet *dotnet);
 
-/* After an error from either of these two, the runtime is left alone; what it said still holds. */
+/*
+ * After an error from either of these two, the runtime is left alone, for longer each time. What it
+ * said still holds. Neither waits.
+ */
 
-/* Connects when the runtime is ready, and takes its events so far. It does not wait. */
+/* Connects when the runtime is ready, and takes its events so far. */
 MUST_CHECK struct pgs_err *dotnet_poll(struct dotnet *dotnet);
-/* Waits a bounded time for the events that the runtime still holds. */
-MUST_CHECK struct pgs_err *dotnet_settle(struct dotnet *dotnet);
+/* Asks for the events that the runtime still holds. Sets *waits if it should be called again. */
+MUST_CHECK struct pgs_err *dotnet_settle(struct dotnet *dotnet, uint64_t began_ns, bool *waits);
 
 struct pgs_jit_symbols *dotnet_symbols(struct dotnet *dotnet);
 

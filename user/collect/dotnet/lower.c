@@ -168,10 +168,6 @@ static struct pgs_err *lower_node(const struct lowering *lowering, const struct 
 	struct pgs_function *function;
 	TRY(pgs_il_function(namer->dotnet->collector->profile, &method, pgs_buf_text(&title),
 			    &function));
-	struct pgs_module *module = function->key.module;
-	if (pgs_starts_with(module->path, namer->root))
-		TRY_ALLOC(module->path = pgs_intern(&module->profile->pool,
-						    module->path + strlen(namer->root)));
 	TRY(pgs_il_add_counts(function, &method.graph, PGS_LAYER_LOOKAHEAD, lowering->unit));
 	for (size_t i = 0; i < share->receiver_count; i++)
 		TRY(add_receiver(namer, function, &share->receivers[i]));

@@ -1,12 +1,7 @@
 /* Spells the handles of a process from its assemblies. */
 #include "formats/dotnet/names.h"
-#include "base/fd.h"
 #include "binary/assembly/spelling.h"
 #include "collect/dotnet/runtime.h"
-
-#include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 /* These bound the work for types that name each other in a ring. */
 enum { MAX_DEPTH = 16, MAX_NAME_BYTES = 8192 };
@@ -16,23 +11,15 @@ struct module {
 	struct pgs_assembly *assembly;
 };
 
-static bool is_same_file(int fd, const char *path)
+static int open_in_target(const void *target, const char *path)
 {
-	struct stat held, named;
-	return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
-	       held.st_ino == named.st_ino;
+	return target_open_file(target, path, true);
 }
 
 static struct pgs_assembly *open_module(struct namer *namer, uint64_t id)
 {
 	const char *path = pgs_dotnet_catalog_module(&namer->dotnet->catalog, id).path;
-	AUTO_CLOSE int handle = path ? target_find(namer->dotnet->target, path, S_IFREG, true) : -1;
-	if (handle < 0)
-		return NULL;
-	char route[PATH_MAX + sizeof(namer->root)];
-	snprintf(route, sizeof(route), "%s%s", is_same_file(handle, path) ? "" : namer->root, path);
-	return is_same_file(handle, route) ? pgs_assemblies_find(&namer->assemblies, "", route) :
-					     NULL;
+	return path ? pgs_assemblies_find(&namer->assemblies, "", path) : NULL;
 }
 
 struct pgs_definition namer_definition(struct namer *namer, const struct handle *handle)
@@ -49,8 +36,9 @@ struct pgs_definition namer_definition(struct namer *namer, const struct handle 
 struct pgs_err *namer_init(struct namer *namer, const struct dotnet *dotnet)
 {
 	*namer = (struct namer){ .dotnet = dotnet, .modules = PGS_TABLE(struct module, assembly) };
-	snprintf(namer->root, sizeof(namer->root), "/proc/self/fd/%d", dotnet->target->root);
 	TRY(pgs_assemblies_init(&namer->assemblies, dotnet->collector->ctx));
+	namer->assemblies.open = open_in_target;
+	namer->assemblies.opener = dotnet->target;
 	/* References between assemblies are followed beside those that are open. */
 	pgs_table_each(const struct handle, class, &dotnet->handles.classes)
 		namer_definition(namer, class);

@@ -53,7 +53,8 @@ struct dotnet {
 	const struct target *target;
 	struct session stream, snapshot;
 	uint64_t snapshot_due_ns; /* 0 once it was asked for */
-	bool started, answered, given_up;
+	uint64_t pause_ns, resume_ns; /* after an error */
+	bool started, answered;
 
 	struct pgs_dotnet_catalog catalog; /* of modules */
 	struct handles handles;
@@ -74,7 +75,6 @@ struct namer {
 	const struct dotnet *dotnet;
 	struct pgs_assemblies assemblies;
 	struct pgs_table modules;
-	char root[32]; /* leads to the process's files, where they are not the collector's */
 };
 
 /* Call namer_fini() even if it fails. */

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "collect/clock.h"
 #include "collect/procfs.h"
 
 #include <inttypes.h>
@@ -154,6 +155,7 @@ struct pgs_err *session_read(struct session *session)
 		if (got < 0 && errno == EAGAIN)
 			break;
 		if (got > 0) {
+			session->heard_ns = now_ns();
 			pgs_put(&session->unread, bytes, (size_t)got);
 			TRY(pgs_buf_check(&session->unread));
 			TRY(parse_unread(session));

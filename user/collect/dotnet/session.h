@@ -7,6 +7,7 @@
 struct session {
 	int fd, stop_fd; /* -1 while there is none */
 	uint64_t id; /* 0 until the runtime has answered */
+	uint64_t heard_ns; /* when it last sent anything */
 	struct pgs_buf unread;
 	struct pgs_nettrace trace;
 };

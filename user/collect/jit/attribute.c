@@ -1,4 +1,5 @@
 /* Gives the counts of generated and patched code to methods and files. */
+#include "collect/clock.h"
 #include "collect/dotnet/dotnet.h"
 #include "collect/jit/generator.h"
 
@@ -189,11 +190,20 @@ struct pgs_err *generated_count_note(struct generated *self, const struct pgs_no
 				 &(struct dotnet_note){ note, self->table, source.address });
 }
 
+/* All runtimes are waited for at once, so that many silent ones cost no more than one. */
 struct pgs_err *generated_settle(struct generated *self)
 {
-	pgs_vec_each(entry, &self->generators) {
-		if ((*entry)->dotnet)
-			TRY(generator_excuse(self, *entry, dotnet_settle((*entry)->dotnet)));
+	uint64_t began_ns = now_ns();
+	for (bool waits = true; waits;) {
+		waits = false;
+		pgs_vec_each(entry, &self->generators) {
+			if ((*entry)->dotnet)
+				TRY(generator_excuse(
+					self, *entry,
+					dotnet_settle((*entry)->dotnet, began_ns, &waits)));
+		}
+		if (waits)
+			sleep_ns(NS_PER_MS);
 	}
 	return NULL;
 }
@@ -270,6 +280,7 @@ struct pgs_err *generated_finish_profile(struct generated *self)
 {
 	pgs_vec_each(entry, &self->generators) {
 		struct generator *generator = *entry;
+		generator->new_windows = 0;
 		TRY(count_ticks(self, generator));
 		if (generator->dotnet) {
 			TRY(generator_excuse(self, generator, dotnet_lower(generator->dotnet)));

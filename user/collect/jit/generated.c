@@ -8,6 +8,8 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+/* In one profile. Each takes a number in the code table, which all processes share. */
+#define MAX_NEW_WINDOWS 256
 #define SOON_NS (10 * NS_PER_MS)
 #define RESTLESS_NS (50 * NS_PER_MS)
 
@@ -43,6 +45,8 @@ DEFINE_CLEANUP(struct generator, generator_free)
 
 void generated_clear(struct generated *self)
 {
+	pgs_vec_each(generator, &self->generators)
+		(*generator)->new_windows = 0;
 	pgs_table_fini(&self->windows);
 	pgs_vec_fini(&self->by_object);
 	pgs_vec_fini(&self->liftings);
@@ -173,8 +177,12 @@ struct pgs_err *generated_window(struct generated *self, const struct process *p
 			   key.file->first_vaddr;
 	}
 	*out = NULL;
-	if (key.generator && address - key.base < WINDOW_SPAN)
-		TRY_ALLOC(*out = pgs_table_put(&self->windows, &key));
+	if (!key.generator || address - key.base >= WINDOW_SPAN ||
+	    (*out = pgs_table_find(&self->windows, &key)) ||
+	    key.generator->new_windows == MAX_NEW_WINDOWS)
+		return NULL;
+	key.generator->new_windows++;
+	TRY_ALLOC(*out = pgs_table_put(&self->windows, &key));
 	return NULL;
 }
 

@@ -14,6 +14,7 @@ struct generator {
 	struct target target;
 	bool ended;
 	bool ran; /* a sample or a trace reached its generated code */
+	uint32_t new_windows; /* in this profile, since the code table was last cleared */
 	struct name_files files;
 	struct pgs_jit_symbols mapped, dumped;
 	struct dotnet *dotnet; /* NULL for any other runtime */
