@@ -1,15 +1,19 @@
 /* Targets for what a running .NET process controls: its events, its memory and its JIT's maps. */
 #include "fuzz/fuzz.h"
 
+#include "base/fd.h"
 #include "collect/dotnet/calls.h"
 #include "collect/dotnet/runtime.h"
 #include "samples/il_map.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #define MAX_RECEIVERS 64
+#define MAX_METHODS 4
+#define MAX_CODE_BYTES 128
 
 ssize_t read_pretended_memory(pid_t pid, const struct iovec *local, unsigned long local_count,
 			      const struct iovec *remote) __asm__("__wrap_process_vm_readv");
@@ -59,13 +63,56 @@ static void take_session(struct dotnet *dotnet, struct pgs_cursor data)
 	close(ends[1]);
 }
 
+/* Each pair of bytes of the method's code also stands for a run, and each note sees two values. */
+static void run_method(struct dotnet *dotnet, struct pgs_jit_method *method)
+{
+	static struct pgs_uop_page page;
+	static struct pgs_bucket buckets[PGS_BUCKETS_PER_PAGE];
+	static struct pgs_code_table table;
+	if (!table.pages)
+		fuzz_must(pgs_code_table_init(&table, &page, buckets, 1));
+	uint8_t bytes[MAX_CODE_BYTES];
+	size_t size = target_read(dotnet->target, method->start, bytes,
+				  PGS_MIN(method->size, sizeof(bytes)));
+	struct pgs_function *native = pgs_jit_function(method, dotnet->collector->profile);
+	fuzz_require(native, "there is memory");
+	for (size_t i = 0; i + 1 < size; i += 2) {
+		size_t last = i + bytes[i] % (size - i);
+		struct pgs_amount amount = { PGS_LAYER_LOOKAHEAD, 1, bytes[i + 1] };
+		fuzz_require(pgs_count_run((struct pgs_place){ native, i }, last, amount),
+			     "there is memory");
+	}
+	pgs_code_table_clear(&table);
+	pgs_code_table_lift_all(&table, &(struct pgs_code_span){ .lifter = pgs_lift_x86_64,
+								 .object = 1,
+								 .bytes = bytes,
+								 .size = size,
+								 .may_change = true,
+								 .is_managed = true });
+	for (uint32_t pc = 1; pc < table.used; pc++) {
+		for (uint64_t value = 8; value <= 16; value += 8) {
+			struct pgs_note seen = { pc, { value }, 1, value, 0 };
+			struct dotnet_note note = { &seen,
+						    &table,
+						    { method->start + table.places[pc].offset } };
+			if (pgs_code_table_uop(&table, pc)->op != PGS_OP_NOTE)
+				break;
+			fuzz_must(dotnet_meet_note(dotnet, &note));
+			fuzz_must(dotnet_count_note(dotnet, method, &note));
+		}
+	}
+}
+
 /* An input that begins like the runtime's answer is read as its socket would be. */
 void fuzz_dotnet_process(struct pgs_cursor data)
 {
-	struct collector collector = { .ctx = fuzz_context() };
-	const struct target target = { .root = -1 };
+	static const struct pgs_context no_settings;
+	AUTO(pgs_profile_freep) struct pgs_profile *profile = pgs_profile_new();
+	AUTO_CLOSE int root = open("programs/", O_PATH | O_CLOEXEC);
+	struct collector collector = { .ctx = &no_settings, .profile = profile };
+	const struct target target = { .root = root };
 	struct dotnet *dotnet = dotnet_new(&collector, &target);
-	fuzz_require(dotnet, "there is memory");
+	fuzz_require(dotnet && profile, "there is memory");
 	memory = data;
 	if (data.size && data.data[0] == 'D')
 		take_session(dotnet, data);
@@ -75,6 +122,9 @@ void fuzz_dotnet_process(struct pgs_cursor data)
 		fuzz_require(handles_read_receiver(&dotnet->handles, 8 * i), "there is memory");
 	struct call calls[MAX_GUARDED_CALLS];
 	fuzz_require(calls_behind_guard(&target, 0, calls) <= MAX_GUARDED_CALLS, "the calls fit");
+	for (size_t i = 0; i < PGS_MIN(dotnet->symbols.methods.n, MAX_METHODS); i++)
+		run_method(dotnet, dotnet->symbols.methods.at[i]);
+	fuzz_ok(dotnet_lower(dotnet));
 	dotnet_free(dotnet);
 }
 

@@ -48,27 +48,32 @@ def dotnet():
 
 
 def dotnet_process():
-    """Events as tests/fuzz/runtime.c frames them, and a class as the runtime lays it out."""
+    """Events as tests/fuzz/runtime.c frames them. Two are only there to be read as memory."""
     plain = struct.pack("<H4I", 2, 0, 5, 3, 9)
     rich = struct.pack("<II" + "Q3I" * 2 + "3IB" * 2, 2, 2, 200, 0, 1, 0, 208, 4, 0, 0,
                        0, 0, 3, 0, 1, 1, 9, 0)
     seed("il-map", "plain", b"\0" + plain)
     seed("il-map", "rich", b"\1" + rich)
-    names = "A\0B\0void ()\0".encode("utf-16-le")
-    events = [(1, 143, struct.pack("<3Q3I", 200, 1, 0x1000, 32, 0x6000001, 10) + names + bytes(10)),
-              (1, 190, struct.pack("<QQB", 200, 0, 0) + plain),
-              (3, 189, struct.pack("<H3Q2I", 0, 200, 0, 0, 1 << 31, len(rich)) + rich),
-              (1, 152, struct.pack("<QQII", 1, 2, 0, 0) + names + bytes(64))]
-    seed("dotnet-process", "events", b"".join(
-        bytes([provider, number, 2, len(payload)]) + payload
-        for provider, number, payload in events))
+    # A generic class at 8, which is its own parent, interface and argument. All else points to it.
+    table = (bytes(4) + struct.pack("<3I2H6Q", 0x10, 24, 0x200, 0, 1, 8, 1, 0, 96, 88, 96)
+             + struct.pack("<12x2HQ", 1, 1, 96) + struct.pack("<Q", 8) * 16)
+    # A virtual call, one through an interface, one of a delegate, and a guard before a call.
+    code = bytes.fromhex("488b07 488b4040 ff5008 4c8d1d00000000 41ff13 488b7808 ff5018"
+                         "48b80800000000000000 483907 7501 c3 488b07 488b4040 ff5008 c3")
+    names = "/Corners.dll\0B\0void ()\0".encode("utf-16-le")
+    for row in range(1, 20):
+        method = struct.pack("<3Q3I", 200, 1, 8 + len(table), len(code), 0x6000000 + row, 8)
+        events = [(0, 0, table), (0, 0, code), (1, 143, method + names + bytes(10)),
+                  (1, 190, struct.pack("<QQB", 200, 0, 0) + plain),
+                  (1, 152, struct.pack("<QQII", 1, 2, 0, 0) + names + bytes(64))]
+        if row % 2:
+            events.append((3, 189, struct.pack("<H3Q2I", 0, 200, 0, 0, 1 << 31, len(rich)) + rich))
+        seed("dotnet-process", f"method{row}", b"".join(
+            bytes([provider, number, 2, len(payload)]) + payload
+            for provider, number, payload in events))
     answer = b"DOTNET_IPC_V1\0" + struct.pack("<HIQ", 28, 0xff, 1)
     trace = seed("nettrace", "corners-edge32.nettrace").read_bytes()
     seed("dotnet-process", "session", answer + trace[:6000])
-    # A generic class at 8, which is its own parent, interface and argument. All else points to it.
-    table = struct.pack("<3I2H6Q", 0x10, 24, 0x200, 0, 1, 8, 1, 0, 96, 88, 96)
-    seed("dotnet-process", "class", bytes(8) + table + struct.pack("<12x2HQ", 1, 1, 96)
-         + struct.pack("<Q", 8) * 32)
 
 
 def sources():
