@@ -253,6 +253,28 @@ def test_bad_binaries_do_not_stop_the_agent_and_are_let_go(store, cgroup, tmp_pa
     assert all(path.name[0] != "-" and path.name.isprintable() for path in store.rglob("*"))
 
 
+def test_what_a_process_unmapped_starves_no_other_and_is_let_go(store, cgroup, tmp_path):
+    library = shutil.copy(plugin(1), tmp_path)
+    script = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
+    with agent(store, "--cgroup", cgroup) as process, \
+            started("sh", "-c", script, cgroup, program("code"), "scatter", library) as scatterer:
+        while scatterer.stdout.readline() != f"{scatterer.pid}\n":
+            assert scatterer.poll() is None
+        run_in(cgroup, program("mix"), 200)
+        wait_until(lambda: str(library) not in Path(f"/proc/{process.pid}/maps").read_text())
+    Recorded(store).assert_known_mix()
+
+
+def test_a_cgroup_that_keeps_vanishing_does_not_stop_the_agent(store, cgroup):
+    service = cgroup / "service"
+    service.mkdir()
+    with agent(store, "--cgroup", service):
+        for _ in range(2000):
+            service.rmdir()
+            service.mkdir()
+            time.sleep(0.0002)
+
+
 def test_a_command_is_retried_until_it_succeeds_and_has_no_privilege(store, busy, tmp_path):
     script = ('cd "$0"; [ -e failed ] || { touch failed; exit 3; }; '
               '[ -e hung ] || { touch hung; sleep 60; }; '

@@ -213,6 +213,34 @@ def test_a_library_is_overwritten_in_place_and_loaded_again(record, tmp_path):
     assert [bool(function["edges"]) for function in recorded.functions("plugin_run")] == [True] * 2
 
 
+@pytest.mark.parametrize("mode", ["lookahead", "ptrace"])
+def test_a_library_is_overwritten_while_it_runs(record, tmp_path, mode):
+    profile = record(program("code"), "write-under", shutil.copy(plugin(1), tmp_path), plugin(2),
+                     options=(*DENSE, "--mode", mode))
+    recorded = Recorded(profile, "--binary", plugin(1), "--binary", plugin(2))
+    recorded.assert_no_wrong_trace()
+    assert [bool(function["edges"]) for function in recorded.functions("plugin_run")] == [True] * 2
+
+
+def test_a_library_that_is_touched_is_still_traced(record, tmp_path):
+    recorded = Recorded(record(program("code"), "touch", shutil.copy(plugin(1), tmp_path)))
+    recorded.assert_traced("plugin_run")
+    assert recorded.share("drop.not-lifted") < 0.5
+
+
+def test_two_files_with_one_inode_number(record, tmp_path):
+    """Their mappings show the overlay's device, as those of btrfs's subvolumes show one."""
+    script = """cd "$1" && mkdir 1 2 both && mount -t tmpfs none 1 && mount -t tmpfs none 2 &&
+        cp "$2" 1/1.so && cp "$3" 2/2.so && mount -t overlay -o lowerdir=1:2,xino=off none both &&
+        [ "$(stat -c %i both/1.so)" = "$(stat -c %i both/2.so)" ] &&
+        exec "$0" two both/1.so both/2.so"""
+    profile = record(*unshare("--mount"), "sh", "-c", script, program("code"), tmp_path, plugin(1),
+                     plugin(2))
+    recorded = Recorded(profile, "--binary", plugin(1), "--binary", plugin(2))
+    recorded.assert_no_wrong_trace()
+    assert [bool(function["edges"]) for function in recorded.functions("plugin_run")] == [True] * 2
+
+
 def test_a_secret_in_memory_and_registers_appears_in_no_output(tmp_path):
     secret = bytes.fromhex("d3a95ec7e1b2f486")
     done = pgoscope("record", "-v", "-o", tmp_path / "p", *DENSE, "--", program("memory"), "secret",

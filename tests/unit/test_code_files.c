@@ -39,15 +39,33 @@ TEST(a_file_is_closed_after_one_whole_idle_spell)
 	struct code_file *file;
 	AUTO_CLOSE int copy = open_copy(&files, &file);
 	const struct notice mapping = { .device = file->status.st_dev,
-					.inode = file->status.st_ino };
+					.inode = file->status.st_ino,
+					.path = "" };
+	struct code_file *found;
 	for (int spell = 0; spell < 3; spell++) {
 		files_close_idle(&files);
-		assert_ptr_equal(files_known(&files, &mapping), file);
+		assert_ok(files_mapped(&files, &mapping, NULL, &found));
+		assert_ptr_equal(found, file);
 	}
 	files_close_idle(&files);
 	files_close_idle(&files);
-	assert_null(files_known(&files, &mapping));
+	assert_ok(files_mapped(&files, &mapping, NULL, &found));
+	assert_null(found);
 	assert_int_equal(files.all.n, 0);
+}
+
+TEST(a_file_that_keeps_changing_is_given_up)
+{
+	AUTO(files_fini) struct files files;
+	files_init(&files);
+	struct code_file *file;
+	AUTO_CLOSE int copy = open_copy(&files, &file);
+	for (int i = 0; i < 100 && file; i++) {
+		assert_int_equal(ftruncate(copy, file->status.st_size + 1), 0);
+		assert_ok(files_reopen(&files, file, &file));
+	}
+	assert_null(file);
+	assert_in_range(files.all.n, 2, 20);
 }
 
 TEST(a_closed_file_stays_for_as_long_as_the_code_store_numbers_it)
@@ -71,6 +89,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_binary_that_is_cut_short_reads_as_zeros),
 		cmocka_unit_test(a_file_is_closed_after_one_whole_idle_spell),
+		cmocka_unit_test(a_file_that_keeps_changing_is_given_up),
 		cmocka_unit_test(a_closed_file_stays_for_as_long_as_the_code_store_numbers_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -166,10 +166,13 @@ static struct pgs_err *serve(struct pgs_context *ctx, const struct request *requ
 	pgs_say(ctx, PGS_NOTE, "sampling in %s mode, and writing to %s every %" PRIu64 " s",
 		recording_sampler(recording)->name, request->agent.directory,
 		request->agent.interval_s);
+	struct pgs_err *err;
 	do
-		TRY(agent_step(agent));
-	while (!was_told_to_stop(signals) && !targets_ended(&request->targets, recording));
-	return agent_finish(agent);
+		err = agent_step(agent);
+	while (!err && !was_told_to_stop(signals) && !targets_ended(&request->targets, recording));
+	/* Even after a failure, the open interval may yet be saved. */
+	AUTO(pgs_err_freep) struct pgs_err *unsaved = agent_finish(agent);
+	return err ?: TAKE(unsaved);
 }
 
 static int run(struct pgs_context *ctx, int argc, char **argv)

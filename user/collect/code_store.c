@@ -193,10 +193,10 @@ struct pgs_err *code_store_ranges(struct code_store *store, const struct process
 }
 
 /* Reads up to `size` bytes of a segment's code, from vaddr on. */
-static struct pgs_code_span read_code(const struct code_file *file,
-				      const struct pgs_segment *segment, uint64_t vaddr,
-				      uint8_t *bytes, size_t size)
+static struct pgs_code_span read_code(struct code_file *file, const struct pgs_segment *segment,
+				      uint64_t vaddr, uint8_t *bytes, size_t size)
 {
+	file->lifted = true;
 	uint64_t within = vaddr - segment->vaddr;
 	ssize_t got = pread(pgs_binary_fd(file->binary), bytes,
 			    PGS_MIN(size, segment->file_size - within),
@@ -239,7 +239,7 @@ static uint32_t instructions_per_miss(const struct pgs_code_table *table)
 	return PGS_MAX(MOST_PER_MISS >> eighths_used, LEAST_PER_MISS);
 }
 
-static void lift_from_file(struct code_store *store, const struct code_file *file, uint32_t offset)
+static void lift_from_file(struct code_store *store, struct code_file *file, uint32_t offset)
 {
 	uint64_t vaddr = file->first_vaddr + offset;
 	size_t n;

@@ -12,6 +12,9 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+/* Each takes a descriptor, and a number in the code table. */
+#define MAX_REOPENINGS 16
+
 struct inode_entry {
 	uint64_t device, inode;
 	struct code_file *file; /* its descriptor keeps the inode's number from being reused */
@@ -66,6 +69,7 @@ void files_close_idle(struct files *files)
 		if (file->idle)
 			pgs_binary_free(TAKE(file->binary));
 		file->idle = true;
+		file->reopenings = 0;
 		/* The code store points to it for as long as it has a number. */
 		if (file->binary || file->object)
 			files->all.at[kept++] = file;
@@ -105,16 +109,6 @@ static struct code_file *find(const struct files *files, uint64_t device, uint64
 	return entry->file;
 }
 
-static struct pgs_err *remember(struct files *files, uint64_t device, uint64_t inode,
-				struct code_file *file)
-{
-	struct inode_entry *entry =
-		pgs_table_put(&files->by_inode, &(struct inode_entry){ device, inode, NULL });
-	TRY_ALLOC(entry);
-	entry->file = file;
-	return NULL;
-}
-
 /* Takes over fd, which may be -1. */
 static struct pgs_err *adopt(struct files *files, int fd, const char *path, struct code_file **out)
 {
@@ -136,7 +130,11 @@ static struct pgs_err *adopt(struct files *files, int fd, const char *path, stru
 				    .status = status,
 				    .first_vaddr = n ? segments[0].vaddr : 0 };
 	*out = TAKE(file);
-	return remember(files, status.st_dev, status.st_ino, *out);
+	struct inode_entry *entry = pgs_table_put(
+		&files->by_inode, &(struct inode_entry){ status.st_dev, status.st_ino, NULL });
+	TRY_ALLOC(entry);
+	entry->file = *out;
+	return NULL;
 }
 
 /* Looks before it opens, since opening a device or a pipe has effects. An inode of 0 is any. */
@@ -177,13 +175,30 @@ static int copy_vdso(void)
 	return pwrite(fd, header, size, 0) == (ssize_t)size ? pgs_take_fd(&fd) : -1;
 }
 
-struct code_file *files_known(const struct files *files, const struct notice *mapping)
+static bool looks_like(struct code_file *file, uint64_t inode, const char *path)
 {
-	return mapping->inode ? find(files, mapping->device, mapping->inode) : NULL;
+	if (!file || !file->binary || file->status.st_ino != inode ||
+	    strcmp(pgs_binary_path(file->binary), path) != 0 || !code_file_is_intact(file))
+		return false;
+	file->idle = false;
+	return true;
+}
+
+/*
+ * On overlayfs and btrfs, a mapping shows another device than its file does, and files with the
+ * same inode number share that device. So it is opened each time, for as long as it can be.
+ */
+static struct pgs_err *identify(struct files *files, const struct notice *mapping, const char *path,
+				struct code_file **out)
+{
+	int fd = open_mapped(mapping, path);
+	for (size_t i = 0; fd < 0 && !*out && i < files->all.n; i++)
+		*out = looks_like(files->all.at[i], mapping->inode, path) ? files->all.at[i] : NULL;
+	return fd < 0 ? NULL : adopt(files, fd, path, out);
 }
 
 struct pgs_err *files_mapped(struct files *files, const struct notice *mapping,
-			     struct code_file **out)
+			     struct code_file *before, struct code_file **out)
 {
 	if (strcmp(mapping->path, "[vdso]") == 0 && mapping->start > UINT32_MAX) {
 		if (!files->vdso)
@@ -191,7 +206,7 @@ struct pgs_err *files_mapped(struct files *files, const struct notice *mapping,
 		*out = files->vdso;
 		return NULL;
 	}
-	*out = files_known(files, mapping);
+	*out = mapping->inode ? find(files, mapping->device, mapping->inode) : NULL;
 	if (*out || !mapping->inode || mapping->path[0] != '/')
 		return NULL;
 	static const char deleted[] = " (deleted)";
@@ -199,9 +214,20 @@ struct pgs_err *files_mapped(struct files *files, const struct notice *mapping,
 	TRY_ALLOC(path);
 	if (pgs_ends_with(path, deleted))
 		path[strlen(path) - strlen(deleted)] = 0;
-	TRY(adopt(files, open_mapped(mapping, path), path, out));
-	/* On overlayfs and btrfs, a mapping shows another device than the open file does. */
-	return *out ? remember(files, mapping->device, mapping->inode, *out) : NULL;
+	*out = looks_like(before, mapping->inode, path) ? before : NULL;
+	return *out ? NULL : identify(files, mapping, path, out);
+}
+
+struct pgs_err *files_reopen(struct files *files, const struct code_file *old,
+			     struct code_file **out)
+{
+	int fd = old->reopenings < MAX_REOPENINGS ?
+			 fcntl(pgs_binary_fd(old->binary), F_DUPFD_CLOEXEC, 0) :
+			 -1;
+	TRY(adopt(files, fd, pgs_binary_path(old->binary), out));
+	if (*out)
+		(*out)->reopenings = old->reopenings + 1;
+	return NULL;
 }
 
 struct pgs_err *files_at(struct files *files, const char *path, struct code_file **out)

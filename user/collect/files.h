@@ -10,7 +10,10 @@
 struct code_file {
 	struct pgs_binary *binary; /* NULL once it is closed, and only its number is left */
 	bool idle; /* nothing has mapped it since the last files_close_idle() */
+	bool lifted; /* some of its code was, or was to be */
 	struct stat status; /* when it was opened */
+	uint64_t checked_ns; /* when that was last compared with the file */
+	uint32_t reopenings; /* that led to it, since the last files_close_idle() */
 	uint64_t first_vaddr; /* offset 0 of its code object */
 	uint32_t misses; /* of its code in the code table */
 	uint32_t type_lookups;
@@ -32,13 +35,15 @@ void files_close_idle(struct files *files);
 /*
  * The file behind a mapping, opened through the process's own root. *out is NULL if there is none,
  * or it is not a regular ELF file: that is the profiled program's business, and no error.
+ * `before` is the file that the process had at that address, or NULL.
  */
 MUST_CHECK struct pgs_err *files_mapped(struct files *files, const struct notice *mapping,
-					struct code_file **out);
+					struct code_file *before, struct code_file **out);
 /* The same for a path of the collector's own. */
 MUST_CHECK struct pgs_err *files_at(struct files *files, const char *path, struct code_file **out);
-/* The file behind a mapping, only if it is open already. */
-struct code_file *files_known(const struct files *files, const struct notice *mapping);
+/* The same for a file that was written over. *out is also NULL if that keeps happening. */
+MUST_CHECK struct pgs_err *files_reopen(struct files *files, const struct code_file *old,
+					struct code_file **out);
 
 /* False once the file was written over, after which its bytes must not be read. */
 bool code_file_is_intact(const struct code_file *file);

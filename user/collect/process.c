@@ -50,6 +50,16 @@ static bool reprotects(const struct pgs_mapping *mapping, const struct pgs_mappi
 	return false;
 }
 
+static struct code_file *file_with_inode(const struct pgs_mapping *old, size_t n, uint64_t inode)
+{
+	for (size_t i = 0; i < n; i++) {
+		struct code_file *file = old[i].file;
+		if (file && file->status.st_ino == inode)
+			return file;
+	}
+	return NULL;
+}
+
 /* Sets the mapping's file and kind, and says whether it is worth keeping. */
 static struct pgs_err *classify(struct files *files, const struct notice *notice,
 				const struct pgs_mapping *old, size_t n,
@@ -60,11 +70,9 @@ static struct pgs_err *classify(struct files *files, const struct notice *notice
 		mapping->kind = MAPPING_DEVICE;
 		return NULL;
 	}
-	struct code_file *file = NULL;
+	struct code_file *file = file_with_inode(old, n, notice->inode);
 	if (notice->executable)
-		TRY(files_mapped(files, notice, &file));
-	else if (n)
-		file = files_known(files, notice);
+		TRY(files_mapped(files, notice, file, &file));
 	mapping->file = file;
 	bool was_code = reprotects(mapping, old, n, MAPPING_CODE) ||
 			reprotects(mapping, old, n, MAPPING_HIDDEN);

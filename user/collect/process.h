@@ -19,6 +19,7 @@ struct process {
 	uint32_t layout;
 	size_t thread_count;
 	bool changed; /* since the sampler was last told */
+	bool has_mapped; /* since the last tracker_let_go() */
 	struct pgs_address_space space;
 };
 

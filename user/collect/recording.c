@@ -336,7 +336,7 @@ struct pgs_err *recording_take(struct recording *recording, struct pgs_profile *
 	}
 	/* Probes stay in a file, and are counted, after its last process has gone. */
 	if (!recording->sampler->plants_probes && !recording->coverage)
-		tracker_close_idle_files(&collector->tracker);
+		TRY(tracker_let_go(&collector->tracker));
 	*out = collector->profile;
 	collector->profile = TAKE(next);
 	return NULL;

@@ -31,6 +31,8 @@ struct pgs_err *collector_tick(struct collector *collector, const struct tick *t
 				     NULL };
 	collector->samples++;
 	const struct process *process = tracker_process(&collector->tracker, tick->pid);
+	if (process)
+		TRY(tracker_check_files(&collector->tracker, process, tick->time_ns));
 	const struct pgs_mapping *mapping =
 		process ? pgs_space_find(&process->space, tick->ip) : NULL;
 	if (!mapping)

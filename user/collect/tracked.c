@@ -62,6 +62,7 @@ static struct pgs_err *apply_mapping(void *owner, const struct notice *notice)
 	if (effect == MAP_IGNORED)
 		return NULL;
 	tracker->useful_notices++;
+	process->has_mapped = true;
 	return effect == MAP_REPLACED ? tracked_renew_layout(tracker, process) :
 					mark_changed(tracker, process);
 }
@@ -154,15 +155,4 @@ struct pgs_err *tracked_change(struct tracker *tracker, const struct notice *not
 	default:
 		return NULL;
 	}
-}
-
-void tracker_close_idle_files(struct tracker *tracker)
-{
-	pgs_table_each(const struct process, process, &tracker->processes) {
-		pgs_vec_each(mapping, &process->space.mappings) {
-			if (mapping->file)
-				((struct code_file *)mapping->file)->idle = false;
-		}
-	}
-	files_close_idle(&tracker->files);
 }

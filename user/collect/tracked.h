@@ -3,6 +3,15 @@
 
 #include "collect/tracker.h"
 
+/* One process that cannot be sampled, such as a set-user-ID one, must not end the recording. */
+static inline struct pgs_err *tracked_only_if_fatal(struct pgs_err *err)
+{
+	if (err && pgs_err_code(err) == PGS_ENOMEM)
+		return err;
+	pgs_err_free(err);
+	return NULL;
+}
+
 /* Applies a mapping, a fork, an exec or an exit. */
 MUST_CHECK struct pgs_err *tracked_change(struct tracker *tracker, const struct notice *notice);
 /* Lays /proc's view over the known mappings, which alone remember that code was writable. */

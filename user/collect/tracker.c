@@ -44,18 +44,9 @@ void tracker_fini(struct tracker *tracker)
 	files_fini(&tracker->files);
 }
 
-/* One process that cannot be sampled, such as a set-user-ID one, must not end the recording. */
-static struct pgs_err *only_if_fatal(struct pgs_err *err)
-{
-	if (err && pgs_err_code(err) == PGS_ENOMEM)
-		return err;
-	pgs_err_free(err);
-	return NULL;
-}
-
 struct pgs_err *tracker_refresh(struct tracker *tracker, uint32_t pid)
 {
-	return only_if_fatal(tracked_scan(tracker, pid));
+	return tracked_only_if_fatal(tracked_scan(tracker, pid));
 }
 
 /* Half of the descriptors are left for clocks and binaries. */
@@ -200,7 +191,9 @@ struct pgs_err *tracker_tend(struct tracker *tracker)
 		return NULL;
 	/* A cgroup that was removed takes no events, and gets new ones when it is back. */
 	struct pgs_err *err = open_cpu_events(tracker);
-	return err && pgs_err_system_code(err) == ENOENT ? only_if_fatal(err) : err;
+	bool is_gone = err && (pgs_err_system_code(err) == ENOENT ||
+			       (tracker->cgroup && pgs_err_code(err) == PGS_EUNSUPPORTED));
+	return is_gone ? tracked_only_if_fatal(err) : err;
 }
 
 static bool is_of_interest(const struct tracker *tracker, const struct notice *notice)
@@ -227,7 +220,7 @@ static struct pgs_err *apply(struct tracker *tracker, const struct notice *notic
 
 struct pgs_err *tracker_apply(struct tracker *tracker, const struct notice *notice)
 {
-	return only_if_fatal(apply(tracker, notice));
+	return tracked_only_if_fatal(apply(tracker, notice));
 }
 
 struct pgs_err *tracker_catch_up(struct tracker *tracker, uint64_t time_ns)

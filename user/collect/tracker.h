@@ -47,8 +47,17 @@ MUST_CHECK struct pgs_err *tracker_apply(struct tracker *tracker, const struct n
 MUST_CHECK struct pgs_err *tracker_refresh(struct tracker *tracker, uint32_t pid);
 /* Applies all that happened up to time_ns. Call it before looking at a sample of that time. */
 MUST_CHECK struct pgs_err *tracker_catch_up(struct tracker *tracker, uint64_t time_ns);
-/* Closes the files that nothing has used since the last call. No counts may be pending. */
-void tracker_close_idle_files(struct tracker *tracker);
+/*
+ * Opens again those of a process's files that were written over by time_ns, and gives all that map
+ * them a new layout. Call it before trusting a sample of that time.
+ */
+MUST_CHECK struct pgs_err *tracker_check_files(struct tracker *tracker,
+					       const struct process *process, uint64_t time_ns);
+/*
+ * Forgets what was unmapped in processes that have mapped code since the last call, and closes the
+ * files that nothing has used since then. No counts may be pending.
+ */
+MUST_CHECK struct pgs_err *tracker_let_go(struct tracker *tracker);
 
 /* NULL if it is not watched. The pointer holds until the tracker next changes. */
 struct process *tracker_process(const struct tracker *tracker, uint32_t pid);

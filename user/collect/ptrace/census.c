@@ -226,17 +226,6 @@ static uint64_t hash_mappings(uint32_t tid)
 	return hash;
 }
 
-/* A library that was written over and loaded again shows in /proc just as it did. */
-static bool has_rewritten_code(const struct process *process)
-{
-	pgs_vec_each(mapping, &process->space.mappings) {
-		if (mapping->kind == MAPPING_CODE && mapping->file &&
-		    !code_file_is_intact(mapping->file))
-			return true;
-	}
-	return false;
-}
-
 struct pgs_err *census_mappings(struct census *census, const struct stopped *stopped)
 {
 	struct counted *thread = pgs_table_find(&census->threads, &stopped->tid);
@@ -245,7 +234,7 @@ struct pgs_err *census_mappings(struct census *census, const struct stopped *sto
 		return NULL;
 	/* With the layout, since another thread may have seen other mappings in between. */
 	uint64_t hash = hash_mappings(stopped->tid);
-	if (hash + process->layout == thread->mappings_hash && !has_rewritten_code(process))
+	if (hash + process->layout == thread->mappings_hash)
 		return NULL;
 	TRY(tracker_refresh(census->tracker, stopped->pid));
 	thread->mappings_hash = hash + tracker_process(census->tracker, stopped->pid)->layout;

@@ -111,7 +111,10 @@ static struct pgs_err *look_ahead(struct tracing *self, const struct stopped *st
 {
 	TRY(census_mappings(&self->census, stopped));
 	const struct process *process = tracker_process(&self->collector->tracker, stopped->pid);
-	return process ? view_trace(self->view, process, stopped, &tick->ip, trace) : NULL;
+	if (!process)
+		return NULL;
+	TRY(tracker_check_files(&self->collector->tracker, process, tick->time_ns));
+	return view_trace(self->view, process, stopped, &tick->ip, trace);
 }
 
 static struct pgs_err *count_sample(struct tracing *self, const struct tick *tick,
