@@ -3,14 +3,6 @@
 const struct sampler *const samplers[] = { &lookahead_sampler, &lbr_sampler,   &ptrace_sampler,
 					   &timer_sampler,     &probe_sampler, NULL };
 
-struct pgs_err *collector_tally(struct collector *collector, const char *name, uint64_t amount)
-{
-	if (amount)
-		TRY_ALLOC(pgs_profile_add_stat(collector->profile, collector->layer, name,
-					       PGS_FOLD_SUM, amount));
-	return NULL;
-}
-
 struct pgs_err *collector_locate(struct collector *collector, const struct pgs_mapping *mapping,
 				 struct pgs_run_addr address, struct pgs_place *out)
 {

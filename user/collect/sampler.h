@@ -66,8 +66,14 @@ extern const struct sampler lookahead_sampler, lbr_sampler, ptrace_sampler, time
 	probe_sampler;
 
 /* Adds to a sum in the provenance. */
-MUST_CHECK struct pgs_err *collector_tally(struct collector *collector, const char *name,
-					   uint64_t amount);
+MUST_CHECK static inline struct pgs_err *collector_tally(struct collector *collector,
+							 const char *name, uint64_t amount)
+{
+	if (amount)
+		TRY_ALLOC(pgs_profile_add_stat(collector->profile, collector->layer, name,
+					       PGS_FOLD_SUM, amount));
+	return NULL;
+}
 
 /* The stable place of an address in a mapping, which may be NULL; or one that is nowhere known. */
 MUST_CHECK struct pgs_err *collector_locate(struct collector *collector,
