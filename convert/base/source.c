@@ -54,21 +54,41 @@ static struct pgs_err *top_up(struct pgs_source *s)
 	return NULL;
 }
 
-static bool begins_with(const struct pgs_source *s, const char *magic)
+enum mark { NO_MARK, MARK_GZIP, MARK_ZSTD, MARK_OTHER_PACKER, MARK_UTF8, MARK_UTF16 };
+
+static enum mark mark_of(const void *head, size_t size)
 {
-	return s->end >= strlen(magic) && memcmp(s->held, magic, strlen(magic)) == 0;
+	static const struct {
+		const char *bytes;
+		enum mark mark;
+	} marks[] = { { "\x1f\x8b\x08", MARK_GZIP },	   { "\x28\xb5\x2f\xfd", MARK_ZSTD },
+		      { "\xfd\x37zX", MARK_OTHER_PACKER }, { "BZh9", MARK_OTHER_PACKER },
+		      { "\xef\xbb\xbf", MARK_UTF8 },	   { "\xff\xfe", MARK_UTF16 },
+		      { "\xfe\xff", MARK_UTF16 } };
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		size_t length = strlen(marks[i].bytes);
+		if (size >= length && memcmp(head, marks[i].bytes, length) == 0)
+			return marks[i].mark;
+	}
+	return NO_MARK;
+}
+
+bool pgs_source_has_mark(const char *text)
+{
+	return mark_of(text, strnlen(text, MAGIC_BYTES)) != NO_MARK;
 }
 
 static struct pgs_err *choose_compression(struct pgs_source *s)
 {
-	if (begins_with(s, "\x1f\x8b\x08")) {
+	enum mark mark = mark_of(s->held, s->end);
+	if (mark == MARK_GZIP) {
 		TRY_ALLOC(inflateInit2(&s->gzip, MAX_WBITS + 16) == Z_OK);
 		s->coding = GZIP;
-	} else if (begins_with(s, "\x28\xb5\x2f\xfd")) {
+	} else if (mark == MARK_ZSTD) {
 		s->zstd = ZSTD_createDStream();
 		TRY_ALLOC(s->zstd);
 		s->coding = ZSTD;
-	} else if (begins_with(s, "\xfd\x37zX") || begins_with(s, "BZh9")) {
+	} else if (mark == MARK_OTHER_PACKER) {
 		return pgs_hintf(
 			pgs_errf(PGS_EUNSUPPORTED, "compressed with xz or bzip2"),
 			"unpack it into a pipe and read -; gzip and zstd are read directly");
@@ -78,10 +98,11 @@ static struct pgs_err *choose_compression(struct pgs_source *s)
 
 static struct pgs_err *choose_encoding(struct pgs_source *s)
 {
-	if (begins_with(s, "\xef\xbb\xbf")) {
+	enum mark mark = mark_of(s->held, s->end);
+	if (mark == MARK_UTF8) {
 		s->start = 3;
 		s->coding = UTF8;
-	} else if (begins_with(s, "\xff\xfe") || begins_with(s, "\xfe\xff")) {
+	} else if (mark == MARK_UTF16) {
 		s->utf16 = iconv_open("UTF-8", "UTF-16");
 		if ((intptr_t)s->utf16 == -1)
 			return pgs_err_errno("cannot decode UTF-16");

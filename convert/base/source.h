@@ -13,6 +13,8 @@ MUST_CHECK struct pgs_err *pgs_source_new(int fd, struct pgs_source **out);
 void pgs_source_free(struct pgs_source *source);
 DEFINE_CLEANUP(struct pgs_source, pgs_source_free)
 
+/* Whether a file that began with this text would be taken for compressed, or for an encoding. */
+bool pgs_source_has_mark(const char *text);
 /* Whether the bytes are those of the file itself. */
 bool pgs_source_is_plain(const struct pgs_source *source);
 /* Gives up to `size` bytes, which must be 4 or more; *got is 0 at the end. */

@@ -1,4 +1,5 @@
 /* LLVM's sample profile as text. Checked against LLVM 19 and 22. */
+#include "base/source.h"
 #include "base/text.h"
 #include "formats/llvm/records.h"
 #include "formats/llvm/text.h"
@@ -11,8 +12,8 @@
  */
 static void put_name(struct pgs_buf *out, const char *name, bool in_list)
 {
-	bool bad_start =
-		strchr(" #![:0123456789", *name) || pgs_starts_with(name, PGS_LLVM_VTABLES_WORD);
+	bool bad_start = strchr(" #![:0123456789", *name) ||
+			 pgs_starts_with(name, PGS_LLVM_VTABLES_WORD) || pgs_source_has_mark(name);
 	for (const char *p = name; *p; p++) {
 		unsigned char byte = (unsigned char)*p;
 		if (byte < ' ' || byte == 0x7f || (byte == ' ' && in_list) ||
