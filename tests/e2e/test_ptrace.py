@@ -1,6 +1,7 @@
 """Ptrace mode: branches with no BPF and no perf events, and a program that does not notice."""
 
 import os
+import platform
 import re
 import shutil
 import signal
@@ -77,6 +78,16 @@ def test_a_transfer_ends_as_it_would_have(tmp_path, scenario):
     done = run(PGOSCOPE, "record", "-o", tmp_path / "p", *PTRACE, "-F", 10000, "--", "sh", "-c",
                '"$0" "$1"; echo "status $?"', program("undisturbed"), scenario, status=None)
     assert "status 0" in done.stdout, done.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is x86 code")
+def test_a_32_bit_program_is_left_alone(tmp_path):
+    narrow = program("narrow", "-m32", "-static", "-nostdlib", "-fno-pie")
+    if run("sh", "-c", '"$0" >/dev/null', narrow, status=None).returncode:
+        pytest.skip("this kernel runs no 32-bit programs")
+    done = run(PGOSCOPE, "record", "-o", tmp_path / "p", *PTRACE, "-F", 10000, "--", "sh", "-c",
+               '("$0"; echo "status $?" >&2) | cat >/dev/null', narrow, status=None)
+    assert "status 0" in done.stderr
 
 
 def test_threads_past_the_limit_on_open_files_are_sampled(tmp_path):

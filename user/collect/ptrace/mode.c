@@ -14,6 +14,8 @@
 /* Looking for running threads costs even while none runs, so it gets only a part of one CPU. */
 #define PAUSE_PER_CENSUS 50
 #define PAUSE_PER_CENSUS_AT_FIXED_RATE 5
+/* Of moving the rest of a transfer, beyond what the thread would have spent on it. */
+#define TRANSFER_NS_PER_BYTE 0.5
 #define MOST_STRETCH 8
 #define LONGEST_WAIT_NS (10 * NS_PER_MS)
 
@@ -97,6 +99,9 @@ static struct pgs_err *tracing_open(struct collector *collector, void **state)
 	self->options = *collector->options;
 	if (self->options.overhead_is_default)
 		self->options.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
+	if (!self->options.frequency_hz && self->options.overhead_percent > 0)
+		self->census.pause_ns_per_byte =
+			(uint64_t)(TRANSFER_NS_PER_BYTE * 100 / self->options.overhead_percent);
 	collector->options = &self->options;
 	collector->names_generated_code = true;
 	self->stretch = 1;

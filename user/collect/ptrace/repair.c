@@ -62,8 +62,10 @@ static bool describe(struct transfer *transfer, const struct system_call *call, 
 {
 	const uint64_t *arguments = call->arguments;
 	long number = call->number;
-	transfer->inward = number == SYS_read || number == SYS_readv || number == SYS_recvfrom ||
-			   number == SYS_recvmsg || number == SYS_getrandom;
+	transfer->inward = number == SYS_read || number == SYS_pread64 || number == SYS_readv ||
+			   number == SYS_preadv || number == SYS_preadv2 ||
+			   number == SYS_recvfrom || number == SYS_recvmsg ||
+			   number == SYS_getrandom;
 	transfer->piece_count = 1;
 	transfer->pieces[0] = (struct iovec){ (void *)arguments[1], arguments[2] };
 	struct msghdr message;
@@ -84,6 +86,11 @@ static bool describe(struct transfer *transfer, const struct system_call *call, 
 	case SYS_recvfrom:
 		*flags = (uint32_t)arguments[3];
 		return true;
+	/* An offset means nothing to the files that are served. */
+	case SYS_preadv2:
+	case SYS_pwritev2:
+		return !(uint32_t)arguments[5] && read_pieces(transfer, arguments[1], arguments[2]);
+	case SYS_preadv:
 	case SYS_readv:
 	case SYS_writev:
 		return read_pieces(transfer, arguments[1], arguments[2]);
@@ -95,7 +102,7 @@ static bool describe(struct transfer *transfer, const struct system_call *call, 
 		       !(transfer->inward && message.msg_control) &&
 		       read_pieces(transfer, (uint64_t)message.msg_iov, message.msg_iovlen);
 	default:
-		return number == SYS_read || number == SYS_write;
+		return number == SYS_read || number == SYS_pread64 || number == SYS_write;
 	}
 }
 
@@ -241,6 +248,11 @@ struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_ca
 	epoll_ctl(epoll_fd, EPOLL_CTL_ADD, transfer->fd,
 		  &(struct epoll_event){ .events = transfer->inward ? EPOLLIN : EPOLLOUT });
 	return TAKE(transfer);
+}
+
+uint64_t transfer_bytes_left(const struct transfer *transfer)
+{
+	return transfer ? transfer->total - transfer->done : 0;
 }
 
 void transfer_free(struct transfer *transfer)
