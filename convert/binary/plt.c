@@ -4,6 +4,7 @@
 #include "binary/symbol_sources.h"
 
 #define STUB_SIZE 16
+#define A64_BTI_C 0xd503245f
 
 struct slot {
 	uint64_t vaddr;
@@ -62,6 +63,13 @@ static uint64_t arm64_slot(struct pgs_cursor stub, uint64_t vaddr)
 	return (vaddr & ~0xfffULL) + (((pages ^ sign) - sign) << 12) + (ldr >> 10 & 0xfff) * 8;
 }
 
+/* Its size, if a stub begins with one. */
+static uint64_t landing_pad_before(struct pgs_binary *binary, uint64_t vaddr)
+{
+	struct pgs_cursor code = pgs_binary_bytes(binary, vaddr - sizeof(uint32_t));
+	return pgs_le32(&code) == A64_BTI_C ? sizeof(uint32_t) : 0;
+}
+
 static struct pgs_err *claim_stubs(struct pgs_binary *binary, const GElf_Shdr *header,
 				   const struct pgs_table *slots, pgs_claims *claims)
 {
@@ -79,7 +87,9 @@ static struct pgs_err *claim_stubs(struct pgs_binary *binary, const GElf_Shdr *h
 		if (!slot)
 			continue;
 		const char *name = pgs_internf(&binary->symbols.names, "%s@plt", slot->name);
-		TRY_ALLOC(name && pgs_claim(claims, vaddr, arm64 ? STUB_SIZE : size, name));
+		uint64_t pad = arm64 ? landing_pad_before(binary, vaddr) : 0;
+		TRY_ALLOC(name &&
+			  pgs_claim(claims, vaddr - pad, pad + (arm64 ? STUB_SIZE : size), name));
 	}
 	return NULL;
 }

@@ -1,17 +1,18 @@
 """The A64 lifter against qemu-user, the decoder against LLVM, and outputs for an arm64 profile."""
 
-import gzip
 import os
 import re
 from collections import Counter
 
 import pytest
 
-from support import PGOSCOPE, ROOT, function_named, pgoscope, run, show, tool
+from support import (PGOSCOPE, PROFILING_FLAGS, ROOT, clangxx, function_named, pgoscope, run, show,
+                     tool)
 
 HERE = ROOT / "tests" / "e2e" / "arm64"
 # With SVE, vector registers would not be where forms.c looks for them in a signal's frame.
 EVERY_FEATURE = "max,sve=off,sme=off,pauth-impdef=on"
+BUILD_ID = "a64a64a64a64a64a"
 TYPE, RUN, BRANCH = 195, 0x10000, 0x10001
 INTERPRETER = ["binary/lift/arm64/*.c", "binary/lift/*.c", "binary/insn_arm64.c",
                "samples/lookahead.c", "base/err.c", "base/table.c", "base/text.c", "base/vec.c"]
@@ -144,13 +145,30 @@ def test_flow_and_text_are_llvms_throughout_libc(built, tmp_path):
     assert named > 0.95 * len(theirs)
 
 
-@pytest.fixture(scope="module")
-def profile(tmp_path_factory):
-    """Exact counts of the program's own functions, from the emulator's log."""
-    folder = tmp_path_factory.mktemp("shapes")
+def write_profile(folder, program, rows):
+    writer = library_program(HERE.parent / "write_profile.c", folder, "-DARCH=PGS_ARCH_ARM64")
+    run(writer, folder / "p.pgs", BUILD_ID, program,
+        *(word for key, count in rows.items() if count for word in (0, *key, count)))
+    return folder / "p.pgs"
+
+
+@pytest.mark.parametrize("flags", [(), ("-no-pie", "-Wl,-z,force-bti")])
+def test_stubs_are_named_as_objdump_names_them(tmp_path, flags):
+    program = tmp_path / "shapes"
+    run(tool("aarch64-linux-gnu-g++"), f"-Wl,--build-id=0x{BUILD_ID}", *flags, "-o", program,
+        HERE / "shapes.cpp")
+    stubs = {name: int(at, 16) for at, name in re.findall(
+        r"^(\w+) <(\w+@plt)>:", run(tool("aarch64-linux-gnu-objdump"), "-d", program).stdout, re.M)}
+    document = show(write_profile(tmp_path, program, {(RUN, at, at): 1 for at in stubs.values()}))
+    assert "printf@plt" in stubs
+    assert {f["name"]: int(f["address"], 16) for f in document["modules"][0]["functions"]} == stubs
+
+
+def exact_profile(folder, *compiler):
+    """Of the program's own functions, from the emulator's log."""
     program = folder / "shapes"
-    cross("-g", "-Wl,--build-id=0xa64a64a64a64a64a", "-o", program, HERE / "shapes.cpp",
-          compiler="g++")
+    run(*compiler, "-static", "-w", f"-Wl,--build-id=0x{BUILD_ID}", "-o", program,
+        HERE / "shapes.cpp")
     symbols = {name: int(at, 16) for at, name in re.findall(
         r"^(\w+) \w (\S+)$", run(tool("aarch64-linux-gnu-nm"), program).stdout, re.M)}
     code = listing_of(program, "--disassemble-symbols=main,total,_ZNK6Square4areaEi")
@@ -163,10 +181,13 @@ def profile(tmp_path_factory):
             start = to
         if code.get(at, "").startswith("blr"):
             rows[TYPE, at, symbols["_ZTV6Square"] + 16] += 1
-    writer = library_program(HERE.parent / "write_profile.c", folder, "-DARCH=PGS_ARCH_ARM64")
-    run(writer, folder / "p.pgs", "a64a64a64a64a64a", program,
-        *(word for key, count in rows.items() if count for word in (0, *key, count)))
-    return folder / "p.pgs"
+    return write_profile(folder, program, rows)
+
+
+@pytest.fixture(scope="module")
+def profile(tmp_path_factory):
+    return exact_profile(tmp_path_factory.mktemp("gcc"), tool("aarch64-linux-gnu-g++"), "-O2", "-g",
+                         "-fno-devirtualize-speculatively")
 
 
 def test_show_and_check_read_an_arm64_profile(profile):
@@ -177,10 +198,41 @@ def test_show_and_check_read_an_arm64_profile(profile):
     pgoscope("check", profile)
 
 
-@pytest.mark.parametrize("name", ["llvm", "llvm-extbinary", "gcc", "bolt", "pprof"])
-def test_every_native_format_is_written_for_arm64(profile, name, tmp_path):
-    pgoscope("convert", "--to", name, "-o", tmp_path / "out", profile)
-    written = (tmp_path / "out").read_bytes()
-    assert b"total" in (gzip.decompress(written) if name == "pprof" else written)
-    if name == "llvm":
-        assert b"_ZNK6Square4areaEi:100" in written
+def test_report_and_compare_read_an_arm64_profile(profile):
+    assert "total" in pgoscope("compare", "--json", profile, profile).stdout
+    pgoscope("report", "-o", profile.with_name("report.html"), profile)
+
+
+def converted(profile, name):
+    pgoscope("convert", "--to", name, "-o", profile.with_name(name), profile)
+    return profile.with_name(name)
+
+
+def test_clang_weighs_the_branch_as_it_ran(tmp_path):
+    compiler = [clangxx(), "--target=aarch64-linux-gnu", *PROFILING_FLAGS]
+    profile = exact_profile(tmp_path, *compiler)
+    for name in "llvm", "llvm-extbinary":
+        code = run(*compiler, "-w", "-S", "-emit-llvm", "-o", "-", HERE / "shapes.cpp",
+                   f"-fprofile-sample-use={converted(profile, name)}").stdout
+        weights = re.findall(r'"branch_weights", i32 (\d+), i32 (\d+)}', code)
+        assert pytest.approx(0.1, abs=0.02) in [int(a) / (int(a) + int(b)) for a, b in weights]
+        assert re.search(r"icmp eq ptr %\d+, @_ZNK6Square4areaEi", code), "the call is promoted"
+
+
+def test_gcc_takes_the_profile(profile):
+    cross("-O2", "-g", "-c", f"-fauto-profile={converted(profile, 'gcc')}",
+          "-fdump-ipa-afdo=dump", HERE / "shapes.cpp", compiler="g++", cwd=profile.parent)
+    assert re.search(r"count: \d{3,4}\]", profile.with_name("dump").read_text())
+
+
+def test_bolt_takes_the_profile(profile):
+    said = run(tool("llvm-bolt-19", "llvm-bolt"), profile.with_name("shapes"), "-o", "/dev/null",
+               "-data", converted(profile, "bolt"), "--funcs=total", "--print-cfg",
+               "--print-only=total").stdout
+    assert "mispreds: 0, count: 900)" in said and "mispreds: 0, count: 100)" in said
+
+
+def test_pprof_reads_the_call(profile):
+    listing = run(tool("go", environment="go"), "tool", "pprof", "-traces",
+                  converted(profile, "pprof"), timeout=600).stdout
+    assert re.search(r"area.*\n +total", listing), listing

@@ -12,7 +12,7 @@ struct Square : Shape {
 	}
 };
 
-extern "C" __attribute__((noipa)) int total(const Shape *shape, int count)
+extern "C" __attribute__((noinline)) int total(const Shape *shape, int count)
 {
 	int sum = 0;
 	for (int i = 0; i < count; i++) {
