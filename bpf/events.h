@@ -39,10 +39,18 @@ PGS_INLINE int was_loaded_from(const struct pgs_machine *m, __u64 reg, __u64 bas
 /* Only method tables and addresses of code leave the kernel here. */
 PGS_OUTLINE int run_note(struct pgs_machine *m, const struct pgs_uop *uop)
 {
-	if (!m || !uop || m->unknown[uop->a])
+	if (!m || !uop)
 		return 0;
 	__u32 kind = uop->aux;
 	__u64 value = m->regs[uop->a];
+	if (kind == PGS_NOTE_COPY) {
+		m->loaded[uop->dst] = m->loaded[uop->a];
+		m->loaded_from[uop->dst] = m->loaded_from[uop->a];
+		set_reg(m, uop->dst, value, m->unknown[uop->a]);
+		return 0;
+	}
+	if (m->unknown[uop->a])
+		return 0;
 	if (kind == PGS_NOTE_EQUAL) {
 		if (m->unknown_flags & PGS_FLAG_Z || !(m->flags & PGS_FLAG_Z))
 			return 0;

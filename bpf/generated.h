@@ -27,6 +27,8 @@ enum pgs_note_kind {
 	PGS_NOTE_INTERFACE, /* the class of the object in register a */
 	PGS_NOTE_DELEGATE, /* the address of code in register a */
 	PGS_NOTE_EQUAL, /* the class or the address of code in register a, if the Z flag is set */
+	PGS_NOTE_COPY, /* in any code: reports nothing, but moves register a to dst with its origin
+			*/
 };
 
 /* CoreCLR's MethodTable and EEClass, as in .NET 9 and 10. */

@@ -90,7 +90,7 @@ enum pgs_op {
 	PGS_OP_LOOKUP, /* to the code at offset imm of this object */
 	PGS_OP_SKIP, /* by `step` micro-ops from this one, if x is 0; for loops in one instruction
 		      */
-	PGS_OP_GUARD, /* these two are for generated code; see generated.h */
+	PGS_OP_GUARD, /* for these two, see generated.h */
 	PGS_OP_NOTE,
 
 	/*

@@ -17,18 +17,22 @@ WITHOUT_LOOKAHEAD = {"x86_64-5.10"}
 SYSTEMS = {"x86_64": (Path("/"), PGOSCOPE),
            "aarch64": (BUILT / "sysroot", BUILT / "aarch64" / "pgoscope")}
 SOURCES = {"mix": ["record/mix.c"], "tasks": ["record/tasks.c"], "ticks": ["probes/ticks.c"],
+           "conditions": ["probes/conditions.c"],
            "flow": ["probes/flow.cpp"], "shapes": ["types/shapes.cpp", "types/library.cpp"]}
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "old_kernel: for the kernels that are too old for lookahead")
     config.addinivalue_line("markers", "needs_python: for the guests that share this machine's")
+    config.addinivalue_line("markers", "arm64: for the guests of that architecture")
 
 
 def pytest_collection_modifyitems(items):
     def applies(item):
         name = item.callspec.params["kernel"]
         if item.get_closest_marker("needs_python") and not name.startswith("x86_64"):
+            return False
+        if item.get_closest_marker("arm64") and not name.startswith("aarch64"):
             return False
         return (name in WITHOUT_LOOKAHEAD) == bool(item.get_closest_marker("old_kernel"))
     items[:] = filter(applies, items)
@@ -66,7 +70,8 @@ class Machine(Guest):
 @functools.cache
 def build(path, architecture, name):
     compiler = "g++" if SOURCES[name][0].endswith(".cpp") else "gcc"
-    run(tool(f"{architecture}-linux-gnu-{compiler}"), "-O1", "-D_GNU_SOURCE", "-pthread",
+    level = "-O2" if name == "shapes" else "-O1"  # for its tail call
+    run(tool(f"{architecture}-linux-gnu-{compiler}"), level, "-D_GNU_SOURCE", "-pthread",
         "-static-libstdc++", "-static-libgcc", "-Wl,--build-id", "-o", path,
         *(FIXTURES / source for source in SOURCES[name]))
     return path

@@ -6,7 +6,7 @@ This machine compiles and judges, which is far quicker, and serves arm64 too.
 import pytest
 
 from guest import NOBODY, RATE
-from recordings import Recorded
+from recordings import Recorded, program
 from test_faults import (  # noqa: F401
     test_a_device_is_never_read,
     test_a_page_that_cannot_be_read_ends_the_trace)
@@ -43,3 +43,11 @@ def record(guest, tmp_path):
 @pytest.fixture
 def confined(record):
     return lambda *command, **options: Recorded(record(*command, through=NOBODY, **options))
+
+
+@pytest.mark.parametrize("scenario", ["broken-pipe", "stopped-writer"])
+def test_a_transfer_ends_as_it_would_have(guest, scenario):
+    done = guest.run(*NOBODY, guest.pgoscope, "record", "-o", "/tmp/transfer.pgs", *RATE, "--",
+                     "/guest/bin/sh", "-c", '"$0" "$1"; echo "status $?"', program("undisturbed"),
+                     scenario, status=None)
+    assert "using ptrace mode" in done.stderr and "status 0" in done.stdout, done.stderr

@@ -46,10 +46,12 @@ def test_known_ratios_come_back_through_fork_and_exec(guest):
 
 def test_receiver_types_come_back(guest):
     profile, _ = guest.record(*RATE, "--", guest.program("shapes"), 300_000)
-    [site] = function_named(show(profile), "call_plain")["sites"]
-    calls = sum(kind["count"] for kind in site["types"])
-    assert {kind["name"]: kind["count"] / calls for kind in site["types"]} == \
-        pytest.approx({"Circle": 0.7, "ns::Box<int>": 0.3}, abs=0.06)
+    document = show(profile)
+    for name in "call_plain", "call_in_tail":
+        [site] = function_named(document, name)["sites"]
+        calls = sum(kind["count"] for kind in site["types"])
+        assert {kind["name"]: kind["count"] / calls for kind in site["types"]} == \
+            pytest.approx({"Circle": 0.7, "ns::Box<int>": 0.3}, abs=0.06), name
 
 
 def test_timer_mode_sees_every_thread(guest):
@@ -80,6 +82,18 @@ def test_probes_count_exactly(guest):
         [("Circle", 150), ("Square", 50)]
     assert [target["count"] for target in site["targets"]] == [150, 50]
     assert ("perf-event uprobes" in said) == guest.name.endswith("-6.1")
+
+
+@pytest.mark.arm64
+def test_probes_read_each_kind_of_condition(guest):
+    profile, _ = guest.record("--mode=probe", "--functions=if_*", "--", guest.program("conditions"))
+    document = show(profile)
+    for name, taken in {"if_below": 13, "if_zero": 10, "if_low_half_set": 75, "if_bit_clear": 52,
+                        "if_high_bit_set": 7}.items():
+        edges = function_named(document, name)["edges"]
+        assert {edge["taken"]: edge["count"] for edge in edges if edge["conditional"]} == \
+            {True: taken, False: 100 - taken}, name
+    assert function_named(document, "if_exclusive")["entry_count"] == 100
 
 
 def test_coverage_tells_what_never_ran_in_any_child(guest):

@@ -1,6 +1,7 @@
 #include "binary/lift/code_table.h"
 
 #include "binary/lift/fuse.h"
+#include "binary/lift/origin.h"
 #include "binary/lift/simplify.h"
 
 /* A batch is lifted, linked and published as one, and lies within one page. */
@@ -248,6 +249,7 @@ static bool publish_batch(struct pgs_code_table *table)
 			(struct pgs_code_place){ batch->code->object, batch->steps[i].offset };
 	}
 	pgs_fuse_comparisons(table, batch->first_pc);
+	pgs_keep_origins(table, batch->first_pc);
 	table->instructions += batch->starts.n;
 	pgs_table_each(const struct start, start, &batch->starts) {
 		uint64_t key = pgs_index_key(batch->code->object, start->offset);
