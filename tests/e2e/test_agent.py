@@ -262,7 +262,9 @@ def test_what_a_process_unmapped_starves_no_other_and_is_let_go(store, cgroup, t
             assert scatterer.poll() is None
         run_in(cgroup, program("mix"), 200)
         wait_until(lambda: str(library) not in Path(f"/proc/{process.pid}/maps").read_text())
-    Recorded(store).assert_known_mix()
+    recorded = Recorded(store)
+    recorded.assert_known_mix()
+    assert recorded.total("samples", "plugin_run")
 
 
 def test_a_cgroup_that_keeps_vanishing_does_not_stop_the_agent(store, cgroup):

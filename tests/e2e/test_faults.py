@@ -228,6 +228,20 @@ def test_a_library_that_is_touched_is_still_traced(record, tmp_path):
     assert recorded.share("drop.not-lifted") < 0.5
 
 
+@pytest.mark.parametrize("mode", ["lookahead", "ptrace"])
+def test_a_library_of_a_lower_layer_is_written_over_and_runs_on(record, tmp_path, mode):
+    script = """cd "$1" && mkdir layers && mount -t tmpfs none layers && cd layers &&
+        mkdir lower upper work both && cp "$2" lower/1.so &&
+        mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none both &&
+        exec "$0" write-over-lower both/1.so "$3" """
+    profile = record(*unshare("--mount"), "sh", "-c", script, program("code"), tmp_path, plugin(1),
+                     plugin(2), options=(*DENSE, "--mode", mode))
+    recorded = Recorded(profile, "--binary", plugin(1))
+    recorded.assert_no_wrong_trace()
+    assert len(recorded.functions("plugin_run")) == 1
+    assert recorded.share("drop.not-lifted") < 0.3
+
+
 def test_two_files_with_one_inode_number(record, tmp_path):
     """Their mappings show the overlay's device, as those of btrfs's subvolumes show one."""
     script = """cd "$1" && mkdir 1 2 both && mount -t tmpfs none 1 && mount -t tmpfs none 2 &&

@@ -54,18 +54,22 @@ TEST(a_file_is_closed_after_one_whole_idle_spell)
 	assert_int_equal(files.all.n, 0);
 }
 
-TEST(a_file_that_keeps_changing_is_given_up)
+TEST(a_file_that_keeps_changing_is_read_again_only_so_often)
 {
 	AUTO(files_fini) struct files files;
 	files_init(&files);
-	struct code_file *file;
+	struct code_file *file, *successor;
 	AUTO_CLOSE int copy = open_copy(&files, &file);
-	for (int i = 0; i < 100 && file; i++) {
-		assert_int_equal(ftruncate(copy, file->status.st_size + 1), 0);
-		assert_ok(files_reopen(&files, file, &file));
+	int changes = 0;
+	while (!code_file_has_news(file) && changes < 100) {
+		assert_int_equal(ftruncate(copy, file->status.st_size + ++changes), 0);
+		assert_ok(files_find_successor(&files, file, &successor));
+		assert_null(successor);
 	}
-	assert_null(file);
-	assert_in_range(files.all.n, 2, 20);
+	assert_in_range(changes, 2, 20);
+	files_close_idle(&files);
+	assert_ok(files_find_successor(&files, file, &successor));
+	assert_false(code_file_has_news(file));
 }
 
 TEST(a_closed_file_stays_for_as_long_as_the_code_store_numbers_it)
@@ -89,7 +93,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_binary_that_is_cut_short_reads_as_zeros),
 		cmocka_unit_test(a_file_is_closed_after_one_whole_idle_spell),
-		cmocka_unit_test(a_file_that_keeps_changing_is_given_up),
+		cmocka_unit_test(a_file_that_keeps_changing_is_read_again_only_so_often),
 		cmocka_unit_test(a_closed_file_stays_for_as_long_as_the_code_store_numbers_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

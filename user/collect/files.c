@@ -12,8 +12,8 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-/* Each takes a descriptor, and a number in the code table. */
-#define MAX_REOPENINGS 16
+/* Each reads the file, and may take a descriptor and a number in the code table. */
+#define MAX_SEARCHES 16
 
 struct inode_entry {
 	uint64_t device, inode;
@@ -69,7 +69,7 @@ void files_close_idle(struct files *files)
 		if (file->idle)
 			pgs_binary_free(TAKE(file->binary));
 		file->idle = true;
-		file->reopenings = 0;
+		file->searches = 0;
 		/* The code store points to it for as long as it has a number. */
 		if (file->binary || file->object)
 			files->all.at[kept++] = file;
@@ -79,13 +79,22 @@ void files_close_idle(struct files *files)
 	files->all.n = kept;
 }
 
-bool code_file_is_intact(const struct code_file *file)
+static bool is_still(const struct code_file *file, const struct stat *then)
 {
 	struct stat now;
-	return fstat(pgs_binary_fd(file->binary), &now) == 0 &&
-	       now.st_size == file->status.st_size &&
-	       now.st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
-	       now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec;
+	return fstat(pgs_binary_fd(file->binary), &now) == 0 && now.st_size == then->st_size &&
+	       now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+	       now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+bool code_file_is_intact(const struct code_file *file)
+{
+	return is_still(file, &file->status);
+}
+
+bool code_file_has_news(const struct code_file *file)
+{
+	return !is_still(file, &file->looked_at);
 }
 
 struct pgs_err *code_file_place(struct code_file *file, struct pgs_profile *profile, uint64_t vaddr,
@@ -128,6 +137,7 @@ static struct pgs_err *adopt(struct files *files, int fd, const char *path, stru
 	TRY_ALLOC(file && pgs_vec_push(&files->all, file));
 	*file = (struct code_file){ .binary = TAKE(binary),
 				    .status = status,
+				    .looked_at = status,
 				    .first_vaddr = n ? segments[0].vaddr : 0 };
 	*out = TAKE(file);
 	struct inode_entry *entry = pgs_table_put(
@@ -218,15 +228,22 @@ struct pgs_err *files_mapped(struct files *files, const struct notice *mapping,
 	return *out ? NULL : identify(files, mapping, path, out);
 }
 
-struct pgs_err *files_reopen(struct files *files, const struct code_file *old,
-			     struct code_file **out)
+/* A copy of the descriptor maps what the processes see, even where an overlay has a newer file. */
+struct pgs_err *files_find_successor(struct files *files, struct code_file *old,
+				     struct code_file **out)
 {
-	int fd = old->reopenings < MAX_REOPENINGS ?
-			 fcntl(pgs_binary_fd(old->binary), F_DUPFD_CLOEXEC, 0) :
-			 -1;
-	TRY(adopt(files, fd, pgs_binary_path(old->binary), out));
+	int fd = pgs_binary_fd(old->binary);
+	const char *path = pgs_binary_path(old->binary);
+	*out = NULL;
+	if (old->searches == MAX_SEARCHES || fstat(fd, &old->looked_at))
+		return NULL;
+	old->searches++;
+	AUTO(pgs_binary_freep) struct pgs_binary *now = NULL;
+	pgs_err_free(pgs_binary_from_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0), path, &now));
+	if (now && strcmp(pgs_binary_build_id(now), pgs_binary_build_id(old->binary)) != 0)
+		TRY(adopt(files, fcntl(fd, F_DUPFD_CLOEXEC, 0), path, out));
 	if (*out)
-		(*out)->reopenings = old->reopenings + 1;
+		(*out)->searches = old->searches;
 	return NULL;
 }
 

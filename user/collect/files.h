@@ -12,8 +12,9 @@ struct code_file {
 	bool idle; /* nothing has mapped it since the last files_close_idle() */
 	bool lifted; /* some of its code was, or was to be */
 	struct stat status; /* when it was opened */
-	uint64_t checked_ns; /* when that was last compared with the file */
-	uint32_t reopenings; /* that led to it, since the last files_close_idle() */
+	struct stat looked_at; /* when a successor was last sought; at first the same */
+	uint32_t searches; /* for it, since the last files_close_idle() */
+	uint64_t first_round; /* of the tracker, if it is another's successor; else 0 */
 	uint64_t first_vaddr; /* offset 0 of its code object */
 	uint32_t misses; /* of its code in the code table */
 	uint32_t type_lookups;
@@ -41,11 +42,13 @@ MUST_CHECK struct pgs_err *files_mapped(struct files *files, const struct notice
 					struct code_file *before, struct code_file **out);
 /* The same for a path of the collector's own. */
 MUST_CHECK struct pgs_err *files_at(struct files *files, const char *path, struct code_file **out);
-/* The same for a file that was written over. *out is also NULL if that keeps happening. */
-MUST_CHECK struct pgs_err *files_reopen(struct files *files, const struct code_file *old,
-					struct code_file **out);
+/* The other build that a changed file's mappings now show. *out is NULL if there is none. */
+MUST_CHECK struct pgs_err *files_find_successor(struct files *files, struct code_file *old,
+						struct code_file **out);
 
 /* False once the file was written over, after which its bytes must not be read. */
 bool code_file_is_intact(const struct code_file *file);
+/* Whether it has changed since a successor was last sought. */
+bool code_file_has_news(const struct code_file *file);
 MUST_CHECK struct pgs_err *code_file_place(struct code_file *file, struct pgs_profile *profile,
 					   uint64_t vaddr, struct pgs_place *out);

@@ -15,8 +15,8 @@
 #define MAX_RANGES 65536
 #define RING_BYTES_PER_CPU (1U << 20)
 #define MAX_RING_BYTES (16U << 20)
-/* Samples reach the ring out of order by no more than this. */
-#define DISORDER_NS (10 * NS_PER_MS)
+/* Samples can come faster than they are handled, so a long drain leaves the new ones. */
+#define LONG_DRAIN_NS (50 * NS_PER_MS)
 
 /* A process that was sampled since the range lists were last cleared. */
 struct runner {
@@ -39,8 +39,7 @@ struct lookahead {
 	struct pgs_table runners, stored_lists;
 	uint32_t ranges_used;
 	bool ranges_full;
-	uint64_t lost;
-	uint64_t drain_until_ns; /* samples can come faster than they are handled */
+	uint64_t lost, drain_until_ns;
 	struct pgs_err *failure; /* from inside the ring buffer's callback */
 };
 
@@ -102,7 +101,10 @@ static int on_record(void *state, void *data, size_t size)
 	struct lookahead *self = state;
 	const struct pgs_record *record = data;
 	self->failure = take_record(self, record);
-	return self->failure || record->sample.time_ns > self->drain_until_ns ? -ECANCELED : 0;
+	/* In a time namespace, the samples' clock is not ours. */
+	bool is_late =
+		record->sample.time_ns > self->drain_until_ns && now_ns() > self->drain_until_ns;
+	return self->failure || is_late ? -ECANCELED : 0;
 }
 
 static struct pgs_err *connect_clock(void *state, struct tick_thread *clock)
@@ -258,7 +260,7 @@ static struct pgs_err *lookahead_drain(void *state)
 {
 	struct lookahead *self = state;
 	struct pgs_control *control = &self->bpf->bss->control;
-	self->drain_until_ns = now_ns() + DISORDER_NS;
+	self->drain_until_ns = now_ns() + LONG_DRAIN_NS;
 	ring_buffer__consume(self->ring);
 	TRY(TAKE(self->failure));
 	TRY(generated_poll(&self->store.generated));

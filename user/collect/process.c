@@ -71,12 +71,14 @@ static struct pgs_err *classify(struct files *files, const struct notice *notice
 		return NULL;
 	}
 	struct code_file *file = file_with_inode(old, n, notice->inode);
-	if (notice->executable)
+	/* What /proc shows, with no time, is the mapping from before the file changed. */
+	bool has_changed = file && !notice->time_ns && !code_file_is_intact(file);
+	if (notice->executable && !has_changed)
 		TRY(files_mapped(files, notice, file, &file));
 	mapping->file = file;
 	bool was_code = reprotects(mapping, old, n, MAPPING_CODE) ||
 			reprotects(mapping, old, n, MAPPING_HIDDEN);
-	if (reprotects(mapping, old, n, MAPPING_PATCHABLE) ||
+	if (reprotects(mapping, old, n, MAPPING_PATCHABLE) || (has_changed && notice->executable) ||
 	    (notice->writable && (notice->executable ? file != NULL : was_code)))
 		mapping->kind = MAPPING_PATCHABLE;
 	else if (notice->executable)

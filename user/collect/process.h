@@ -19,7 +19,9 @@ struct process {
 	uint32_t layout;
 	size_t thread_count;
 	bool changed; /* since the sampler was last told */
-	bool has_mapped; /* since the last tracker_let_go() */
+	bool was_active; /* it mapped code or was sampled, since the last tracker_let_go() */
+	uint64_t pruned_ns; /* when that last found code unmapped */
+	uint64_t checked_round, checked_ns; /* of its files */
 	struct pgs_address_space space;
 };
 

@@ -22,13 +22,17 @@ struct pgs_err *collector_tick(struct collector *collector, const struct tick *t
 	*out = (struct tick_result){ ticker_sampled(&collector->tracker.ticker, tick->tid), NULL,
 				     NULL };
 	collector->samples++;
-	const struct process *process = tracker_process(&collector->tracker, tick->pid);
+	struct process *process = tracker_process(&collector->tracker, tick->pid);
 	if (process)
 		TRY(tracker_check_files(&collector->tracker, process, tick->time_ns));
 	const struct pgs_mapping *mapping =
 		process ? pgs_space_find(&process->space, tick->ip) : NULL;
 	if (!mapping)
 		return collector_tally(collector, "drop.unmapped", 1);
+	/* The sample may be from before its file was written over. */
+	const struct code_file *file = mapping->file;
+	if (file && file->first_round == collector->tracker.round)
+		return collector_tally(collector, "drop.new-mapping", 1);
 	struct pgs_place place;
 	TRY(collector_locate(collector, mapping, tick->ip, &place));
 	if (!place.function &&

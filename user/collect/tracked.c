@@ -62,7 +62,7 @@ static struct pgs_err *apply_mapping(void *owner, const struct notice *notice)
 	if (effect == MAP_IGNORED)
 		return NULL;
 	tracker->useful_notices++;
-	process->has_mapped = true;
+	process->was_active = true;
 	return effect == MAP_REPLACED ? tracked_renew_layout(tracker, process) :
 					mark_changed(tracker, process);
 }
@@ -119,12 +119,17 @@ static bool belongs_to(const struct tick_thread *thread, const void *pid)
 static struct pgs_err *apply_fork(struct tracker *tracker, const struct notice *notice)
 {
 	struct process *process = tracker_process(tracker, notice->pid);
-	if (!tracker_process(tracker, notice->parent_pid))
+	const struct process *parent = tracker_process(tracker, notice->parent_pid);
+	if (!parent)
 		return tracked_scan(tracker, notice->pid);
 	if (notice->pid != notice->parent_pid) {
+		bool lacks_some = parent->pruned_ns > notice->time_ns;
 		TRY(begin_process(tracker, notice->pid, &process));
 		TRY_ALLOC(pgs_space_copy(&process->space,
 					 &tracker_process(tracker, notice->parent_pid)->space));
+		if (lacks_some)
+			TRY(tracked_only_if_fatal(
+				procfs_mappings(notice->pid, apply_mapping, tracker)));
 	}
 	return add_thread(tracker, process, notice->tid);
 }

@@ -2,35 +2,44 @@
 #include "collect/clock.h"
 #include "collect/tracked.h"
 
-/* With no file, code that may run is lifted from the process's memory. */
-static struct pgs_err *replace_file(struct tracker *tracker, const struct code_file *old,
-				    struct code_file *file)
+/*
+ * The same build may be a touched file, a patched one, or an overlay's new copy, which the process
+ * does not see. Only the process's memory can tell then.
+ */
+static struct pgs_err *follow_change(struct tracker *tracker, const struct code_file *old,
+				     struct code_file *successor)
 {
+	if (successor)
+		successor->first_round = tracker->round;
 	pgs_table_each(struct process, process, &tracker->processes) {
 		pgs_vec_each(mapping, &process->space.mappings) {
-			if (mapping->file != old)
+			if (mapping->file != old || (!successor && mapping->kind != MAPPING_CODE))
 				continue;
-			mapping->file = file;
-			if (!file && mapping->kind != MAPPING_HIDDEN)
-				mapping->kind = MAPPING_GENERATED;
+			if (successor)
+				mapping->file = successor;
+			else
+				mapping->kind = MAPPING_PATCHABLE;
 			TRY(tracked_renew_layout(tracker, process));
 		}
 	}
 	return NULL;
 }
 
-struct pgs_err *tracker_check_files(struct tracker *tracker, const struct process *process,
+struct pgs_err *tracker_check_files(struct tracker *tracker, struct process *process,
 				    uint64_t time_ns)
 {
+	/* The round too, since in a time namespace our clock can be ahead of the samples'. */
+	if (process->checked_round == tracker->round && process->checked_ns >= time_ns)
+		return NULL;
+	process->checked_round = tracker->round;
+	process->checked_ns = now_ns();
+	process->was_active = true;
 	pgs_vec_each(mapping, &process->space.mappings) {
-		struct code_file *file = mapping->file, *again;
-		if (!file || !(file->lifted || file->counts) || file->checked_ns >= time_ns)
+		struct code_file *file = mapping->file, *successor;
+		if (!file || !(file->lifted || file->counts) || !code_file_has_news(file))
 			continue;
-		file->checked_ns = now_ns();
-		if (code_file_is_intact(file))
-			continue;
-		TRY(files_reopen(&tracker->files, file, &again));
-		TRY(replace_file(tracker, file, again));
+		TRY(files_find_successor(&tracker->files, file, &successor));
+		TRY(follow_change(tracker, file, successor));
 	}
 	return NULL;
 }
@@ -51,6 +60,7 @@ static struct pgs_err *prune_gap_before(void *owner, const struct notice *shown)
 	if (!pgs_space_overlaps(space, start, shown->start, &n))
 		return NULL;
 	TRY_ALLOC(pgs_space_unmap(space, start, shown->start));
+	pruning->process->pruned_ns = now_ns();
 	return tracked_renew_layout(pruning->tracker, pruning->process);
 }
 
@@ -58,10 +68,10 @@ struct pgs_err *tracker_let_go(struct tracker *tracker)
 {
 	pgs_table_each(struct process, process, &tracker->processes) {
 		struct pruning pruning = { tracker, process, 0 };
-		if (process->has_mapped)
+		if (process->was_active)
 			TRY(tracked_only_if_fatal(
 				procfs_mappings(process->pid, prune_gap_before, &pruning)));
-		process->has_mapped = false;
+		process->was_active = false;
 		pgs_vec_each(mapping, &process->space.mappings) {
 			if (mapping->file)
 				((struct code_file *)mapping->file)->idle = false;

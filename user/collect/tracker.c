@@ -184,6 +184,7 @@ struct pgs_err *tracker_attach_all(struct tracker *tracker, struct cgroup *cgrou
 
 struct pgs_err *tracker_tend(struct tracker *tracker)
 {
+	tracker->round++;
 	if (tracker->scope == SCOPE_THREADS)
 		return NULL;
 	bool renewed = tracker->cgroup && cgroup_renew(tracker->cgroup);

@@ -26,6 +26,7 @@ struct tracker {
 	struct pgs_table processes; /* of struct process */
 	PGS_VEC(uint32_t) changed; /* pids that came, went or changed; the reader empties it */
 	uint32_t last_layout;
+	uint64_t round; /* counts the calls of tracker_tend() */
 	uint64_t notices, useful_notices, overflows;
 };
 
@@ -48,13 +49,13 @@ MUST_CHECK struct pgs_err *tracker_refresh(struct tracker *tracker, uint32_t pid
 /* Applies all that happened up to time_ns. Call it before looking at a sample of that time. */
 MUST_CHECK struct pgs_err *tracker_catch_up(struct tracker *tracker, uint64_t time_ns);
 /*
- * Opens again those of a process's files that were written over by time_ns, and gives all that map
- * them a new layout. Call it before trusting a sample of that time.
+ * Finds those of a process's files that were written over by time_ns, and gives all that map them
+ * a new layout. Call it before trusting a sample of that time.
  */
-MUST_CHECK struct pgs_err *tracker_check_files(struct tracker *tracker,
-					       const struct process *process, uint64_t time_ns);
+MUST_CHECK struct pgs_err *tracker_check_files(struct tracker *tracker, struct process *process,
+					       uint64_t time_ns);
 /*
- * Forgets what was unmapped in processes that have mapped code since the last call, and closes the
+ * Forgets what was unmapped in processes that were active since the last call, and closes the
  * files that nothing has used since then. No counts may be pending.
  */
 MUST_CHECK struct pgs_err *tracker_let_go(struct tracker *tracker);

@@ -116,7 +116,10 @@ struct pgs_err *dotnet_settle(struct dotnet *dotnet, uint64_t began_ns, bool *wa
 	session_stop(&dotnet->stream, dotnet->target);
 	if (dotnet->stream.fd < 0 && dotnet->snapshot.fd < 0) {
 		dotnet->started = false;
-		return dotnet->answered ? NULL : no_answer(dotnet);
+		if (!dotnet->answered)
+			return no_answer(dotnet);
+		dotnet->pause_ns = 0;
+		return NULL;
 	}
 	uint64_t heard_ns = PGS_MAX(dotnet->stream.heard_ns, dotnet->snapshot.heard_ns);
 	if (now_ns() > PGS_MIN(PGS_MAX(heard_ns, began_ns) + SILENCE_NS, began_ns + PATIENCE_NS))

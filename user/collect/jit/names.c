@@ -81,9 +81,14 @@ static struct pgs_err *read_map(struct name_file *map, struct pgs_jit_symbols *s
 {
 	uint64_t size = size_of(map);
 	TRY(check_size(size));
-	if (size < map->used) { /* the JVM writes it afresh each time */
+	/* The JVM writes it afresh each time. Counts may still wait for the old names. */
+	if (size < map->used) {
+		map->used_before += map->used;
 		map->used = 0;
-		pgs_jit_fini(symbols);
+		if (map->used_before > MAX_FILE_BYTES / 2 || symbols->methods.n > MAX_METHODS / 2) {
+			map->used_before = 0;
+			pgs_jit_fini(symbols);
+		}
 	}
 	for (bool done = false; !done && map->used < size;)
 		TRY(read_piece(map, size, symbols, &done));

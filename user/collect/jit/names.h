@@ -6,7 +6,7 @@
 
 struct name_file {
 	int fd; /* -1 until it is found */
-	uint64_t used; /* bytes */
+	uint64_t used, used_before; /* bytes; the latter of earlier versions that are still held */
 	bool given_up; /* it passed a limit */
 };
 

@@ -140,7 +140,7 @@ static struct pgs_err *visit(struct census *census, struct stops *stops, uint32_
 	if (state != 'R' || cpu_ns_of(thread) + STALENESS_NS < thread->due_cpu_ns)
 		return NULL;
 	census->due++;
-	if (!is_32_bit(tid) && stops_request(stops, pid, tid))
+	if (is_32_bit(tid) || stops_request(stops, pid, tid))
 		return NULL;
 	/* One that is just exiting is refused too. */
 	if (!thread->refused && thread_state(tid, thread->stat_fd) == 'R') {
@@ -192,8 +192,7 @@ uint64_t census_stopped(struct census *census, const struct stopped *stopped)
 	/* It goes back when another thread's exec takes over the id. */
 	uint64_t used_ns = cpu_ns >= thread->cpu_ns ? cpu_ns - thread->cpu_ns : 0;
 	thread->due_cpu_ns = PGS_MIN(PGS_MAX(thread->due_cpu_ns, cpu_ns), cpu_ns + STALENESS_NS) +
-			     ticker->period_ns +
-			     stopped->bytes_taken_over * census->pause_ns_per_byte;
+			     ticker->period_ns;
 	thread->cpu_ns = cpu_ns;
 	ticker->ended.cpu_ns += used_ns;
 	thread->seen_ns += used_ns;

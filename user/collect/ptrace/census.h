@@ -10,7 +10,6 @@ struct census {
 	int load_fd;
 	uint64_t newest_id, searched_ns;
 	int kept_fd_limit;
-	uint64_t pause_ns_per_byte; /* of a thread's time, after its transfer was taken over */
 	uint32_t running, due; /* threads, at the last census */
 	bool begun; /* threads found from now on have all their time inside the recording */
 };

@@ -14,8 +14,6 @@
 /* Looking for running threads costs even while none runs, so it gets only a part of one CPU. */
 #define PAUSE_PER_CENSUS 50
 #define PAUSE_PER_CENSUS_AT_FIXED_RATE 5
-/* Of moving the rest of a transfer, beyond what the thread would have spent on it. */
-#define TRANSFER_NS_PER_BYTE 0.5
 #define MOST_STRETCH 8
 #define LONGEST_WAIT_NS (10 * NS_PER_MS)
 
@@ -99,9 +97,6 @@ static struct pgs_err *tracing_open(struct collector *collector, void **state)
 	self->options = *collector->options;
 	if (self->options.overhead_is_default)
 		self->options.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
-	if (!self->options.frequency_hz && self->options.overhead_percent > 0)
-		self->census.pause_ns_per_byte =
-			(uint64_t)(TRANSFER_NS_PER_BYTE * 100 / self->options.overhead_percent);
 	collector->options = &self->options;
 	collector->names_generated_code = true;
 	self->stretch = 1;
@@ -115,7 +110,7 @@ static struct pgs_err *look_ahead(struct tracing *self, const struct stopped *st
 				  struct tick *tick, const struct pgs_trace **trace)
 {
 	TRY(census_mappings(&self->census, stopped));
-	const struct process *process = tracker_process(&self->collector->tracker, stopped->pid);
+	struct process *process = tracker_process(&self->collector->tracker, stopped->pid);
 	if (!process)
 		return NULL;
 	TRY(tracker_check_files(&self->collector->tracker, process, tick->time_ns));

@@ -250,11 +250,6 @@ struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_ca
 	return TAKE(transfer);
 }
 
-uint64_t transfer_bytes_left(const struct transfer *transfer)
-{
-	return transfer ? transfer->total - transfer->done : 0;
-}
-
 void transfer_free(struct transfer *transfer)
 {
 	if (!transfer)

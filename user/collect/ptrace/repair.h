@@ -17,8 +17,6 @@ void repair_failure(uint32_t tid, const struct system_call *call);
 /* The rest of a transfer, or NULL if there is none that can be moved. Progress wakes epoll_fd. */
 struct transfer *transfer_new(uint32_t pid, uint32_t tid, const struct system_call *call,
 			      int epoll_fd);
-/* 0 for NULL. */
-uint64_t transfer_bytes_left(const struct transfer *transfer);
 /* Moves what it can without waiting. False once the call would have returned. */
 bool transfer_continue(struct transfer *transfer);
 void transfer_free(struct transfer *transfer);

@@ -156,7 +156,7 @@ static bool take_stop(struct stops *stops, struct traced *thread, int status, st
 		thread->transfer = transfer_new(thread->pid, thread->tid, &call, stops->epoll_fd);
 	*out = (struct stopped){ thread->pid, thread->tid,
 				 position == IN_USER_CODE ? &thread->regs : NULL,
-				 position == IN_FAULT, transfer_bytes_left(thread->transfer) };
+				 position == IN_FAULT };
 	return true;
 }
 

@@ -12,7 +12,6 @@ struct stopped {
 	uint32_t pid, tid;
 	const struct user_regs_struct *regs; /* NULL if it was not running 64-bit user code */
 	bool in_fault;
-	uint64_t bytes_taken_over; /* of a transfer that the stop cut short */
 };
 
 struct stops {
