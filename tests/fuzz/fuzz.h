@@ -15,6 +15,8 @@ bool fuzz_run(const char *name, const uint8_t *data, size_t size);
 
 /* Lets profiles find the program and the assembly that the seeds came from. */
 void fuzz_use_programs(const char *binary, const char *assembly);
+/* The folder that a pretended .NET process has for its root. */
+extern const char *fuzz_process_root;
 const struct pgs_context *fuzz_context(void);
 
 /* Frees the error. */

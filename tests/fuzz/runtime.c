@@ -18,6 +18,7 @@
 ssize_t read_pretended_memory(pid_t pid, const struct iovec *local, unsigned long local_count,
 			      const struct iovec *remote) __asm__("__wrap_process_vm_readv");
 
+const char *fuzz_process_root = "programs/";
 static struct pgs_cursor memory;
 
 /* No process is read: an address is an offset in the input. */
@@ -108,7 +109,7 @@ void fuzz_dotnet_process(struct pgs_cursor data)
 {
 	static const struct pgs_context no_settings;
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = pgs_profile_new();
-	AUTO_CLOSE int root = open("programs/", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root = open(fuzz_process_root, O_PATH | O_CLOEXEC);
 	struct collector collector = { .ctx = &no_settings, .profile = profile };
 	const struct target target = { .root = root };
 	struct dotnet *dotnet = dotnet_new(&collector, &target);

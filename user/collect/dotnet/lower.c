@@ -102,8 +102,8 @@ static bool sight_blocks(const struct pgs_il_method *method, const struct statem
 {
 	const struct pgs_il_graph *graph = &method->graph;
 	bool several_returns = has_several_returns(graph), is_implied = true;
-	for (const struct statement *statement = statements; statement < statements + n;
-	     statement++) {
+	for (size_t i = 0; i < n; i++) {
+		const struct statement *statement = &statements[i];
 		const struct pgs_il_block *block =
 			pgs_il_block_at(graph, (uint32_t)statement->node_and_offset);
 		if (!block || !statement->counted ||
