@@ -26,7 +26,8 @@ static struct pgs_err *add_ids(struct pgs_table *set, const id_list *ids)
 void tracker_init(struct tracker *tracker)
 {
 	*tracker = (struct tracker){ .processes = PGS_TABLE(struct process, layout),
-				     .left_out = ID_SET };
+				     .left_out = ID_SET,
+				     .round = 1 };
 	files_init(&tracker->files);
 	ticker_init(&tracker->ticker);
 }

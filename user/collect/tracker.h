@@ -26,7 +26,7 @@ struct tracker {
 	struct pgs_table processes; /* of struct process */
 	PGS_VEC(uint32_t) changed; /* pids that came, went or changed; the reader empties it */
 	uint32_t last_layout;
-	uint64_t round; /* counts the calls of tracker_tend() */
+	uint64_t round; /* from 1; each tracker_tend() begins another */
 	uint64_t notices, useful_notices, overflows;
 };
 
