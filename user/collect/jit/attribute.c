@@ -217,7 +217,7 @@ struct pgs_err *generated_read_names(struct generated *self)
 		} else if (generator->ran) {
 			TRY(generator_excuse(self, generator,
 					     names_read_map(&generator->files, &generator->target,
-							    &generator->mapped)));
+							    now_ns(), &generator->mapped)));
 			TRY(generator_excuse(
 				self, generator,
 				names_read_dump(&generator->files, &generator->dumped)));

@@ -138,7 +138,9 @@ struct pgs_err *generated_lift(struct generated *self, struct pgs_code_place pla
 	TRY(generator_note_run(self, generator));
 	if (generator->dotnet)
 		return NULL;
-	return generator_excuse(
-		self, generator,
-		names_read_map(&generator->files, &generator->target, &generator->mapped));
+	/* Traces may have run the new code already, so its names count from before it was lifted.
+	 */
+	return generator_excuse(self, generator,
+				names_read_map(&generator->files, &generator->target,
+					       lifting.time_ns, &generator->mapped));
 }

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "collect/clock.h"
 #include "collect/procfs.h"
 
 #include <stdio.h>
@@ -52,7 +51,7 @@ static struct pgs_err *give_up_at_limit(struct name_file *file, struct pgs_jit_s
 }
 
 /* Reads the whole lines that are new, up to a piece. Sets *done if there are none. */
-static struct pgs_err *read_piece(struct name_file *map, uint64_t size,
+static struct pgs_err *read_piece(struct name_file *map, uint64_t size, uint64_t time_ns,
 				  struct pgs_jit_symbols *symbols, bool *done)
 {
 	size_t wanted = PGS_MIN(size - map->used, PIECE_BYTES);
@@ -72,12 +71,13 @@ static struct pgs_err *read_piece(struct name_file *map, uint64_t size,
 	TRY(pgs_input_from_memory("its lines", text, whole, &in));
 	symbols->most_methods = MAX_METHODS;
 	struct pgs_err *err = require_plain(in) ?: pgs_jit_read_map(symbols, in);
-	for (uint64_t now = now_ns(); known < symbols->methods.n; known++)
-		symbols->methods.at[known]->time_ns = now;
+	for (; known < symbols->methods.n; known++)
+		symbols->methods.at[known]->time_ns = time_ns;
 	return err;
 }
 
-static struct pgs_err *read_map(struct name_file *map, struct pgs_jit_symbols *symbols)
+static struct pgs_err *read_map(struct name_file *map, uint64_t time_ns,
+				struct pgs_jit_symbols *symbols)
 {
 	uint64_t size = size_of(map);
 	TRY(check_size(size));
@@ -91,19 +91,20 @@ static struct pgs_err *read_map(struct name_file *map, struct pgs_jit_symbols *s
 		}
 	}
 	for (bool done = false; !done && map->used < size;)
-		TRY(read_piece(map, size, symbols, &done));
+		TRY(read_piece(map, size, time_ns, symbols, &done));
 	return NULL;
 }
 
 struct pgs_err *names_read_map(struct name_files *files, const struct target *target,
-			       struct pgs_jit_symbols *symbols)
+			       uint64_t time_ns, struct pgs_jit_symbols *symbols)
 {
 	struct name_file *map = &files->map;
 	char path[64];
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", target->own_pid);
 	if (map->fd < 0 && !map->given_up)
 		map->fd = target_open_file(target, path, false);
-	return pgs_wrapf(give_up_at_limit(map, symbols, read_map(map, symbols)), "%s", path);
+	return pgs_wrapf(give_up_at_limit(map, symbols, read_map(map, time_ns, symbols)), "%s",
+			 path);
 }
 
 struct search {

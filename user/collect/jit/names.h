@@ -16,9 +16,9 @@ struct name_files {
 
 #define NAME_FILES_INIT ((struct name_files){ .map.fd = -1, .dump.fd = -1 })
 
-/* Adds the lines that are new, dated now, since a perf map has no times of its own. */
+/* Adds the lines that are new, with that time, since a perf map has none of its own. */
 MUST_CHECK struct pgs_err *names_read_map(struct name_files *files, const struct target *target,
-					  struct pgs_jit_symbols *symbols);
+					  uint64_t time_ns, struct pgs_jit_symbols *symbols);
 /* A runtime announces its jitdump by mapping it, so look while the process runs. */
 MUST_CHECK struct pgs_err *names_find_dump(struct name_files *files, const struct target *target);
 /* Adds the records that are new. */
