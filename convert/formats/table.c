@@ -38,6 +38,9 @@ const struct pgs_format *pgs_format_to_write(const char *name)
 static const struct pgs_format *detect(struct pgs_cursor head)
 {
 	head.size = PGS_MIN(head.size, PGS_DETECT_BYTES);
+	/* It begins with a function's name, and MZ_FREE or SF would pass for another's magic. */
+	if (pgs_format_llvm.detect(head))
+		return &pgs_format_llvm;
 	for (const struct pgs_format *const *format = pgs_formats; *format; format++) {
 		if ((*format)->detect && (*format)->detect(head))
 			return *format;

@@ -153,6 +153,11 @@ SCRIPT = ("PERF_RECORD_MMAP2 1/1: [0x1000(0x1000) @ 0 00:1d 1 1]: r-xp /no/app\n
           "7\n 0x1020/0x1010/P/-/-/0 0x1020/0x1010/P/-/-/0\n")
 
 
+@pytest.mark.parametrize("name", ["MZ_FREE", "SF", "Nettrace_open", "PERFILE2"])
+def test_a_first_function_that_is_named_like_another_format(name):
+    assert name in pgoscope("show", "-", input=f"{name}:9:1\n 1: 9\n").stdout
+
+
 def test_trailing_blanks_change_nothing_in_perf_script():
     clean, padded = (pgoscope("show", "--schema", "-", input=text).stdout
                      for text in (SCRIPT, SCRIPT.replace("\n", " \t\n")))
