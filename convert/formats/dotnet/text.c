@@ -42,7 +42,7 @@ static void put_handle(struct pgs_buf *out, uint32_t kind, const struct pgs_hand
 	bool is_type = pgs_marshal_of(kind) == PGS_MARSHAL_TYPE;
 	const char *unknown = is_type ? PGS_DOTNET_UNKNOWN_TYPE : PGS_DOTNET_UNKNOWN_METHOD;
 	const char *name = handle ? handle->name : "NULL";
-	if (!*name || name[fitting_length(name)])
+	if (!name[strspn(name, " \t")] || name[fitting_length(name)])
 		name = as_read ? "UNKNOWN" : unknown;
 	put_name_line(out, is_type ? "TypeHandle" : "MethodHandle", name);
 }
