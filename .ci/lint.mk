@@ -10,7 +10,7 @@ FORMATTED = $(shell find $(wildcard bpf convert user tests fixtures/demo docs) \
 SCRIPTS = $(shell grep -rlIE '^.!.*[/ ](ba)?sh$$' --exclude='*.md' --exclude='*.py' \
 	$(wildcard .ci user tests fixtures docs))
 TYPED_PYTHON = $(shell find $(wildcard .ci bpf convert user fixtures docs) -name '*.py')
-HOST_SOURCES := $(LIBRARY_SOURCES) $(USER_SOURCES) $(DESCRIBE_SOURCES) \
+HOST_SOURCES := $(LIBRARY_SOURCES) $(USER_SOURCES) $(DESCRIBE_SOURCES) $(HOOK_SOURCE) \
 	$(call sources_in,tests)
 LINTERS := lint-format lint-layers lint-shell lint-python lint-c
 

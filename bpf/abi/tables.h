@@ -163,6 +163,31 @@ struct pgs_process {
 	__u32 moves_thread_pointer; /* by itself, so the kernel's copy may be out of date */
 };
 
+/*
+ * Sizes fall into buckets, which go by their least size. Those up to 8, and the powers of two up to
+ * 512, have one each, since a compiler can copy them with no loop. Each gap between is one bucket.
+ */
+#define PGS_MOST_SINGLE_SIZE 8
+#define PGS_LAST_BUCKET 513
+
+static inline __attribute__((always_inline)) __u32 pgs_size_bucket(__u64 size)
+{
+	if (size >= PGS_LAST_BUCKET)
+		return PGS_LAST_BUCKET;
+	__u32 below = (__u32)size >> 1;
+	below |= below >> 1;
+	below |= below >> 2;
+	below |= below >> 4;
+	below |= below >> 8;
+	return size <= PGS_MOST_SINGLE_SIZE ? (__u32)size : below + 1 + !!(size & below);
+}
+
+/* The largest size of any bucket but the last. */
+static inline __u64 pgs_bucket_end(__u64 bucket)
+{
+	return bucket <= PGS_MOST_SINGLE_SIZE || !(bucket & 1) ? bucket : 2 * (bucket - 1) - 1;
+}
+
 /* A taken branch, as two pcs; or, just before one, the possible type handle of its receiver. */
 struct pgs_event {
 	__u32 from, to;
@@ -175,6 +200,8 @@ struct pgs_event {
  * `to` are the low and the high half of its value.
  */
 #define PGS_EVENT_RECEIVER 0x40000000U
+/* Set with it instead for a PGS_RECEIVER_SIZE. `from` has its pc, and `to` the bucket. */
+#define PGS_EVENT_SIZE 0x20000000U
 #define PGS_MAX_EVENTS 2048
 
 struct pgs_trace {

@@ -36,7 +36,7 @@ PGS_INLINE int was_loaded_from(const struct pgs_machine *m, __u64 reg, __u64 bas
 	return m->loaded[reg] == m->regs[reg] && m->loaded_from[reg] == base;
 }
 
-/* Only method tables and addresses of code leave the kernel here. */
+/* Only method tables, addresses of code and buckets of sizes leave the kernel here. */
 PGS_OUTLINE int run_receiver(struct pgs_machine *m, const struct pgs_uop *uop)
 {
 	if (!m || !uop)
@@ -51,6 +51,10 @@ PGS_OUTLINE int run_receiver(struct pgs_machine *m, const struct pgs_uop *uop)
 	}
 	if (m->unknown[uop->a])
 		return 0;
+	if (kind == PGS_RECEIVER_SIZE) {
+		add_event(m, PGS_EVENT_TYPE | PGS_EVENT_SIZE | m->pc, pgs_size_bucket(value));
+		return 0;
+	}
 	if (kind == PGS_RECEIVER_EQUAL) {
 		if (m->unknown_flags & PGS_FLAG_Z || !(m->flags & PGS_FLAG_Z))
 			return 0;

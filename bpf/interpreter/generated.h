@@ -31,6 +31,8 @@ enum pgs_receiver_kind {
 	PGS_RECEIVER_EQUAL,
 	/* In any code: reports nothing, but moves register a to dst with its origin. */
 	PGS_RECEIVER_COPY,
+	/* In any code: the bucket of the size in register a. imm tells a call from a jump. */
+	PGS_RECEIVER_SIZE,
 };
 
 /* CoreCLR's MethodTable and EEClass, as in .NET 8 to 10. */

@@ -51,6 +51,7 @@ struct pgs_graph {
 	PGS_VEC(struct pgs_node) nodes;
 	PGS_VEC(struct pgs_link) links;
 	bool inflated; /* a count may be many times too high, as a timer's or a source line's */
+	uint32_t most_trips; /* of a loop whose entry was not seen; 0 if it was entered just once */
 	double unit; /* what one observation adds to a count; 0 for exact counts */
 	uint64_t work; /* the most steps that one solving took; tests watch how it grows */
 };

@@ -212,28 +212,33 @@ struct ways {
 	bool forward;
 	size_t n;
 	uint32_t *order, *via;
-	uint32_t *arrivals; /* all but the first at a node wait there for finish_ways() */
+	uint64_t *waiting; /* all but the first arrival at a node wait there for finish_ways() */
+	bool *passed;
 };
 
 static uint32_t add_to_way(struct pgs_graph *graph, const struct ways *ways, uint32_t node,
-			   uint32_t amount)
+			   uint64_t amount)
 {
 	struct pgs_link *link = &graph->links.at[ways->via[node]];
 	link->count = pgs_sat_add(link->count, amount);
 	return ways->forward ? link->from : link->to;
 }
 
-static void add_one_along(struct pgs_graph *graph, const struct ways *ways, uint32_t node)
+static void add_along(struct pgs_graph *graph, const struct ways *ways, uint32_t node,
+		      uint64_t amount)
 {
-	while (node != PGS_OUTSIDE && !ways->arrivals[node]++)
-		node = add_to_way(graph, ways, node, 1);
+	for (; node != PGS_OUTSIDE && !ways->passed[node];
+	     node = add_to_way(graph, ways, node, amount))
+		ways->passed[node] = true;
+	ways->waiting[node] = pgs_sat_add(ways->waiting[node], amount);
 }
 
 static void finish_ways(struct pgs_graph *graph, const struct ways *ways)
 {
 	for (size_t i = ways->n; --i;) {
-		uint32_t node = ways->order[i], waiting = PGS_MAX(ways->arrivals[node], 1) - 1;
-		ways->arrivals[add_to_way(graph, ways, node, waiting)] += waiting;
+		uint64_t amount = ways->waiting[ways->order[i]];
+		uint64_t *next = &ways->waiting[add_to_way(graph, ways, ways->order[i], amount)];
+		*next = pgs_sat_add(*next, amount);
 	}
 }
 
@@ -244,11 +249,12 @@ static void finish_ways(struct pgs_graph *graph, const struct ways *ways)
 static struct pgs_err *join_islands(struct pgs_graph *graph, const struct pgs_graph *measured)
 {
 	size_t n = graph->nodes.n;
-	AUTO_FREE uint32_t *stack = calloc(7 * n, sizeof(*stack));
-	AUTO_FREE bool *reached = calloc(n, sizeof(*reached));
-	TRY_ALLOC(stack && reached);
-	struct ways in = { true, 0, stack + n, stack + 2 * n, stack + 3 * n };
-	struct ways out = { false, 0, stack + 4 * n, stack + 5 * n, stack + 6 * n };
+	AUTO_FREE uint32_t *stack = calloc(5 * n, sizeof(*stack));
+	AUTO_FREE uint64_t *waiting = calloc(2 * n, sizeof(*waiting));
+	AUTO_FREE bool *reached = calloc(3 * n, sizeof(*reached));
+	TRY_ALLOC(stack && waiting && reached);
+	struct ways in = { true, 0, stack + n, stack + 2 * n, waiting, reached + n };
+	struct ways out = { false, 0, stack + 3 * n, stack + 4 * n, waiting + n, reached + 2 * n };
 	in.n = pgs_graph_span(graph, true, in.order, in.via);
 	out.n = pgs_graph_span(graph, false, out.order, out.via);
 	pgs_graph_mark_reached(graph, PGS_OUTSIDE, stack, reached);
@@ -257,8 +263,10 @@ static struct pgs_err *join_islands(struct pgs_graph *graph, const struct pgs_gr
 		if (reached[node] || !ran || in.via[node] == PGS_NO_LINK ||
 		    out.via[node] == PGS_NO_LINK)
 			continue;
-		add_one_along(graph, &in, node);
-		add_one_along(graph, &out, node);
+		uint64_t entries =
+			graph->most_trips ? graph->nodes.at[node].count / graph->most_trips : 0;
+		add_along(graph, &in, node, entries ?: 1);
+		add_along(graph, &out, node, entries ?: 1);
 		pgs_graph_mark_reached(graph, node, stack, reached);
 	}
 	finish_ways(graph, &in);

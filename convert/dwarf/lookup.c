@@ -201,7 +201,7 @@ static void choose_structor(struct pgs_binary *binary, uint64_t copy_vaddr, char
  * shares its parent's. It keeps the suffix of -funique-internal-linkage-names. The dots in Rust's
  * older mangling are left in: cut there, unrelated functions would get each other's counts.
  */
-static size_t length_of_llvm_record(const char *name)
+size_t pgs_llvm_record_length(const char *name)
 {
 	const char *dot = strchr(name, '.'), *last = strrchr(name, '.');
 	const char *unique = strstr(name, ".__uniq.");
@@ -267,9 +267,9 @@ struct pgs_err *pgs_lookup_scope(struct pgs_lookup_unit *unit, const struct pgs_
 	if (unit->compiler == PGS_COMPILER_LLVM)
 		name[length_before_coroutine_part(name)] = '\0';
 	if (unit->compiler == PGS_COMPILER_LLVM && scope->parent == PGS_NO_SCOPE &&
-	    name[length_of_llvm_record(name)]) {
+	    name[pgs_llvm_record_length(name)]) {
 		TRY_ALLOC(out->uncut_name = pgs_intern(pool, name));
-		name[length_of_llvm_record(name)] = '\0';
+		name[pgs_llvm_record_length(name)] = '\0';
 	}
 	if (gcc)
 		choose_structor(unit->binary, copy_vaddr, name);

@@ -32,6 +32,8 @@ void pgs_lookup_unit_fini(struct pgs_lookup_unit *unit);
 
 /* How much of a symbol's name a compiler looks up: not what cloning, splitting or a PLT added. */
 size_t pgs_source_name_length(const char *symbol);
+/* How much of a function's name LLVM takes for that of its record. */
+size_t pgs_llvm_record_length(const char *name);
 /* The mangled name, less its _Z, of the method that a C++ thunk leads to; NULL for any other. */
 const char *pgs_behind_thunk(const char *symbol);
 

@@ -197,6 +197,8 @@ void pgs_binary_free(struct pgs_binary *binary)
 	pgs_symbols_fini(&binary->symbols);
 	pgs_binary_free(binary->mini_debug);
 	pgs_vec_fini(&binary->package_paths);
+	pgs_table_fini(&binary->imports);
+	pgs_pool_fini(&binary->import_names);
 	pgs_buf_fini(&binary->noted_id);
 	elf_end(binary->elf);
 	pgs_closep(&binary->fd);

@@ -1,5 +1,6 @@
 /* Names for the stubs of the procedure linkage table, from the slots that they jump through. */
 #include "base/text.h"
+#include "elf/imports.h"
 #include "elf/symbol_sources.h"
 #include "isa/insn.h"
 
@@ -53,16 +54,6 @@ static uint64_t x86_64_slot(struct pgs_cursor stub, uint64_t vaddr)
 	return 0;
 }
 
-/* adrp x16, PAGE; ldr x17, [x16, OFFSET] */
-static uint64_t arm64_slot(struct pgs_cursor stub, uint64_t vaddr)
-{
-	uint32_t adrp = pgs_le32(&stub), ldr = pgs_le32(&stub);
-	if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
-		return 0;
-	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), sign = 1 << 20;
-	return (vaddr & ~0xfffULL) + (((pages ^ sign) - sign) << 12) + (ldr >> 10 & 0xfff) * 8;
-}
-
 /* Its size, if a stub begins with one. */
 static uint64_t landing_pad_before(struct pgs_binary *binary, uint64_t vaddr)
 {
@@ -82,7 +73,8 @@ static struct pgs_err *claim_stubs(struct pgs_binary *binary, const GElf_Shdr *h
 	for (; pgs_left(&stubs); pgs_take(&stubs, arm64 ? 4 : size)) {
 		uint64_t vaddr = header->sh_addr + stubs.off;
 		struct pgs_cursor here = stubs, stub = pgs_subcursor(&here, size);
-		uint64_t slot_vaddr = arm64 ? arm64_slot(stub, vaddr) : x86_64_slot(stub, vaddr);
+		uint64_t slot_vaddr =
+			arm64 ? pgs_arm64_stub_slot(stub, vaddr) : x86_64_slot(stub, vaddr);
 		const struct slot *slot = pgs_table_find(slots, &slot_vaddr);
 		if (!slot)
 			continue;

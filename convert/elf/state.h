@@ -32,6 +32,8 @@ struct pgs_binary {
 	struct pgs_binary *mini_debug; /* its own; see mini_debug.c */
 	PGS_VEC(const char *) package_paths; /* where its .dwp may be */
 	struct pgs_symbols symbols;
+	struct pgs_table imports; /* zeroed until they are first asked for; see imports.h */
+	struct pgs_pool import_names;
 };
 
 /* The symbols will be read again. Names that were handed out stay valid. */

@@ -249,6 +249,7 @@ static bool append_instruction(struct pgs_code_table *table, uint32_t *offset)
 	struct pgs_lifted lifted;
 	uint32_t next = lift_one(batch, *offset, &lifted);
 	see_through_thunk(table, next, &lifted);
+	pgs_add_size(code, *offset, &lifted);
 	bool is_call = lifted.is_call;
 	table->instructions++;
 	table->thread_pointer_moves += lifted.moves_thread_pointer;

@@ -35,8 +35,10 @@ struct pgs_code_span {
 	/* With this, a branch to a thunk is lifted as what it stands for. It gives the bytes read.
 	 */
 	size_t (*read)(const void *file, uint32_t offset, uint8_t *bytes, size_t size);
+	/* With this, traces report the sizes that go through such a slot; see elf/imports.h. */
+	bool (*takes_size)(const void *file, uint64_t slot_offset);
 	const void *file;
-	enum pgs_arch arch; /* needed only with `read` */
+	enum pgs_arch arch; /* needed only with those two */
 	bool continues; /* the code goes on, so the last bytes may be part of an instruction */
 	bool is_checked; /* it is whole lines, whose checksums traces compare with memory */
 	bool may_change; /* each instruction gets guards, and is lifted again where it differs */

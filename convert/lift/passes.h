@@ -25,6 +25,9 @@ unsigned pgs_changed_flags(const struct pgs_uop *uop);
 /* For the linked micro-ops from first_pc on, before they are published. */
 void pgs_fuse_comparisons(struct pgs_code_table *table, uint32_t first_pc);
 
+/* For the instruction at `offset`, just after it was lifted. */
+void pgs_add_size(const struct pgs_code_span *code, uint32_t offset, struct pgs_lifted *lifted);
+
 /* Keeps the receiver's type where a jump's target is loaded, and then moved to another register. */
 
 /* For the linked micro-ops from first_pc on, before they are published. */

@@ -143,6 +143,22 @@ static struct pgs_err *add_transfer(struct pgs_derivation *derivation,
 	return NULL;
 }
 
+/* It follows the transfers of its address, so the site is there if it is a call. */
+static bool add_size(struct pgs_native_function *function,
+		     const struct pgs_observation *observation)
+{
+	struct pgs_site *site =
+		function->sites.n ? &function->sites.at[function->sites.n - 1] : NULL;
+	if (!site || site->vaddr != observation->vaddr)
+		return true;
+	struct pgs_size *last = site->sizes.n ? &site->sizes.at[site->sizes.n - 1] : NULL;
+	if (!last || last->bucket != observation->other)
+		return pgs_vec_push(&site->sizes,
+				    (struct pgs_size){ observation->other, observation->count });
+	last->count = pgs_sat_add(last->count, observation->count);
+	return true;
+}
+
 struct pgs_err *pgs_native_edges(struct pgs_derivation *derivation,
 				 struct pgs_observation_span observations,
 				 struct pgs_native_function *function)
@@ -159,6 +175,8 @@ struct pgs_err *pgs_native_edges(struct pgs_derivation *derivation,
 			TRY(add_transfer(derivation, function, observation));
 		else if (observation->kind == PGS_OBSERVED_TYPE)
 			TRY(add_tally(derivation, function, observation, true));
+		else if (observation->kind == PGS_OBSERVED_SIZE)
+			TRY_ALLOC(add_size(function, observation));
 	}
 	pgs_native_merge_edges(function);
 	pgs_vec_each(site, &function->sites) {

@@ -8,7 +8,8 @@
 static int by_address(const void *a, const void *b)
 {
 	const struct pgs_observation *x = a, *y = b;
-	return x->vaddr != y->vaddr ? PGS_CMP(x->vaddr, y->vaddr) : PGS_CMP(x->kind, y->kind);
+	int order = PGS_CMP(x->vaddr, y->vaddr) ?: PGS_CMP(x->kind, y->kind);
+	return order || x->kind != PGS_OBSERVED_SIZE ? order : PGS_CMP(x->other, y->other);
 }
 
 void pgs_native_function_fini(struct pgs_native_function *function)
@@ -16,6 +17,7 @@ void pgs_native_function_fini(struct pgs_native_function *function)
 	pgs_vec_each(site, &function->sites) {
 		pgs_vec_fini(&site->targets);
 		pgs_vec_fini(&site->types);
+		pgs_vec_fini(&site->sizes);
 	}
 	pgs_vec_fini(&function->insns);
 	pgs_vec_fini(&function->blocks);

@@ -37,11 +37,17 @@ struct pgs_tally {
 	const char *symbol; /* of a type's vtable, or "" */
 };
 
+/* The calls of memcpy or its kin with sizes in one bucket; see pgs_size_bucket(). */
+struct pgs_size {
+	uint64_t bucket, count;
+};
+
 /* A call, direct or not, or a jump to the start of another function. Tallies: commonest first. */
 struct pgs_site {
 	uint64_t vaddr;
 	bool indirect;
 	PGS_VEC(struct pgs_tally) targets, types;
+	PGS_VEC(struct pgs_size) sizes; /* smallest first */
 };
 
 /* Control that came from outside, and not by a return, to a place past the first byte. */

@@ -71,6 +71,8 @@ static bool gather_element(struct gathering *g, const struct pgs_element *elemen
 			   NULL);
 	case PGS_KIND_TYPE:
 		return !element->handle || add(g, PGS_OBSERVED_TYPE, at, 0, count, element->handle);
+	case PGS_KIND_VALUE:
+		return add(g, PGS_OBSERVED_SIZE, at, element->other, count, NULL);
 	default:
 		return true;
 	}

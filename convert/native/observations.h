@@ -21,6 +21,7 @@ enum pgs_observation_kind {
 	PGS_OBSERVED_ARRIVAL, /* of a branch or an edge from `other` */
 	PGS_OBSERVED_ENTRY, /* `other` is set if it is known to be no return */
 	PGS_OBSERVED_TYPE,
+	PGS_OBSERVED_SIZE, /* `other` is the bucket */
 };
 
 struct pgs_observation {

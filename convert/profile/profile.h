@@ -52,6 +52,8 @@ enum pgs_kind {
 	 * the one at `other`, taken or not, where the source counted edges and no runs.
 	 */
 	PGS_KIND_EDGE = 386,
+	/* Runs of a site with the value `other`. Beyond IL, that is a bucket of sizes. */
+	PGS_KIND_VALUE = 578,
 
 	/* Native: the instructions from `offset` to the one at `other`, both included, ran in turn.
 	 */
@@ -84,6 +86,8 @@ enum pgs_kind {
 	PGS_KIND_CHECKSUM,
 	/* Source: an input asked for this instance to be inlined. */
 	PGS_KIND_MARK,
+	/* Source, stored for gcc: see `split` of a function. */
+	PGS_KIND_SPLIT,
 };
 
 /* Whether it counts executions, and so scales with its layer. */

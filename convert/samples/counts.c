@@ -20,6 +20,11 @@ bool pgs_count_run(struct pgs_place first, uint64_t last, struct pgs_amount amou
 	return add(first, (struct pgs_element){ .kind = PGS_KIND_RUN, .other = last }, amount);
 }
 
+bool pgs_count_value(struct pgs_place site, uint64_t value, struct pgs_amount amount)
+{
+	return add(site, (struct pgs_element){ .kind = PGS_KIND_VALUE, .other = value }, amount);
+}
+
 bool pgs_count_handle(struct pgs_place site, enum pgs_kind kind, struct pgs_place handle,
 		      struct pgs_amount amount)
 {

@@ -22,6 +22,7 @@ bool pgs_count_run(struct pgs_place first, uint64_t last, struct pgs_amount amou
 bool pgs_count_branch(struct pgs_place from, struct pgs_place to, struct pgs_amount amount);
 /* A branch that was taken or not, from a source that sees no runs. */
 bool pgs_count_edge(struct pgs_place from, struct pgs_place to, struct pgs_amount amount);
+bool pgs_count_value(struct pgs_place site, uint64_t value, struct pgs_amount amount);
 /* For the kinds whose handle is a place: PGS_KIND_TYPE and PGS_KIND_CALLER. */
 bool pgs_count_handle(struct pgs_place site, enum pgs_kind kind, struct pgs_place handle,
 		      struct pgs_amount amount);

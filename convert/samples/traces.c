@@ -16,8 +16,19 @@ struct segment {
 	uint32_t followers[2]; /* the segments that came next most lately, as indices */
 };
 
+/* A size that went to memcpy or its kin. */
+struct size {
+	uint32_t pc, bucket;
+	uint32_t first_pc, caller_pc; /* of its run, and of the branch before that, or 0 */
+	uint64_t count, weight;
+	uint64_t time_ns; /* of the first */
+};
+
+/* A stub of the procedure linkage table may begin with a landing pad. */
+#define LANDING_PAD_BYTES 4
+
 struct pgs_traces {
-	struct pgs_table segments, receivers;
+	struct pgs_table segments, receivers, sizes;
 	size_t segments_given, receivers_given;
 	struct totals {
 		uint64_t endings[PGS_END_NR], steps, branches;
@@ -31,6 +42,7 @@ struct pgs_traces *pgs_traces_new(void)
 	if (!traces)
 		return NULL;
 	traces->segments = PGS_TABLE(struct segment, count);
+	traces->sizes = PGS_TABLE(struct size, count);
 	traces->receivers = PGS_TABLE(struct pgs_receiver, count);
 	return traces;
 }
@@ -41,6 +53,7 @@ void pgs_traces_free(struct pgs_traces *traces)
 		return;
 	pgs_table_fini(&traces->segments);
 	pgs_table_fini(&traces->receivers);
+	pgs_table_fini(&traces->sizes);
 	free(traces);
 }
 
@@ -93,6 +106,17 @@ static bool add_receiver(struct pgs_traces *traces, const struct pgs_event pair[
 	return receiver;
 }
 
+static bool add_size(struct pgs_traces *traces, struct size key, uint64_t weight, uint64_t time_ns)
+{
+	struct size *size = pgs_table_put(&traces->sizes, &key);
+	if (size) {
+		if (!size->count++)
+			size->time_ns = time_ns;
+		size->weight += weight;
+	}
+	return size;
+}
+
 bool pgs_traces_next_branch(struct pgs_traces *traces, struct pgs_event *out)
 {
 	while (traces->segments_given < traces->segments.n) {
@@ -120,11 +144,17 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 	traces->totals.endings[trace->end]++;
 	traces->totals.steps += trace->steps;
 	struct segment key = { .first_pc = trace->first_pc };
-	uint32_t last = 0;
+	uint32_t last = 0, caller_pc = 0;
 	for (const struct pgs_event *event = trace->events;
 	     event < trace->events + trace->event_count; event++) {
 		if (event->from & PGS_EVENT_RECEIVER) {
 			TRY_ALLOC(add_receiver(traces, event++, weight, share.time_ns));
+			continue;
+		}
+		if (event->from & PGS_EVENT_SIZE) {
+			struct size size = { event->from & PGS_PC_MASK, event->to, key.first_pc,
+					     .caller_pc = caller_pc };
+			TRY_ALLOC(add_size(traces, size, weight, share.time_ns));
 			continue;
 		}
 		if (event->from & PGS_EVENT_TYPE) {
@@ -133,7 +163,7 @@ struct pgs_err *pgs_traces_add(struct pgs_traces *traces, const struct pgs_trace
 			continue;
 		}
 		traces->totals.branches++;
-		key.last_pc = event->from;
+		key.last_pc = caller_pc = event->from;
 		key.target_pc = event->to;
 		TRY_ALLOC(add_segment(traces, &key, &last, weight, share.time_ns));
 		key = (struct segment){ .first_pc = event->to };
@@ -164,6 +194,22 @@ static struct pgs_err *flush_segment(const struct segment *segment,
 	return NULL;
 }
 
+/* All calls share a stub, so what passes one counts for the branch to it. */
+static struct pgs_err *flush_size(const struct size *size, const struct pgs_locator *locator)
+{
+	const struct pgs_code_table *table = locator->table;
+	uint32_t into_run = pgs_code_table_place(table, size->pc).offset -
+			    pgs_code_table_place(table, size->first_pc).offset;
+	bool is_stub = !pgs_code_table_uop(table, size->pc)->imm && into_run <= LANDING_PAD_BYTES;
+	uint32_t pc = is_stub ? size->caller_pc : size->pc;
+	struct pgs_place site = { 0 };
+	TRY(pc ? locator->code(locator->owner, pc, size->time_ns, &site) : NULL);
+	TRY_ALLOC(pgs_count_value(
+		site, size->bucket,
+		(struct pgs_amount){ PGS_LAYER_LOOKAHEAD, size->count, size->weight }));
+	return NULL;
+}
+
 static bool add_sum(struct pgs_profile *profile, const char *name, uint64_t value)
 {
 	return !value ||
@@ -182,6 +228,8 @@ struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_loc
 	}
 	pgs_table_each(const struct pgs_receiver, receiver, &traces->receivers)
 		TRY(locator->receiver(locator->owner, receiver));
+	pgs_table_each(const struct size, size, &traces->sizes)
+		TRY(flush_size(size, locator));
 	for (enum pgs_end end = 0; end < PGS_END_NR; end++) {
 		char name[64];
 		snprintf(name, sizeof(name), "end.%s", pgs_end_name(end));
@@ -192,6 +240,7 @@ struct pgs_err *pgs_traces_flush(struct pgs_traces *traces, const struct pgs_loc
 		  add_sum(profile, "branches", traces->totals.branches));
 	pgs_table_fini(&traces->segments);
 	pgs_table_fini(&traces->receivers);
+	pgs_table_fini(&traces->sizes);
 	traces->segments_given = traces->receivers_given = 0;
 	traces->totals = (struct totals){ 0 };
 	return NULL;

@@ -316,6 +316,7 @@ static struct pgs_err *copy_share(const struct pgs_folding *folding,
 								     .indirect = site->indirect }));
 		struct pgs_site *copy = &out->sites.at[out->sites.n - 1];
 		COPY_SHARE(&copy->types, &site->types, share);
+		COPY_SHARE(&copy->sizes, &site->sizes, share);
 		pgs_vec_each(target, &site->targets)
 			TRY(add_targets(folding, *target, twin, share, copy));
 	}

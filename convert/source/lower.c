@@ -5,6 +5,7 @@
 #include "dwarf/debug_info.h"
 #include "dwarf/lookup.h"
 #include "elf/find/binaries.h"
+#include "elf/imports.h"
 #include "elf/symbols.h"
 #include "source/bystanders.h"
 #include "source/folded.h"
@@ -180,14 +181,27 @@ static struct pgs_err *lower_call(struct lowering *lowering, const struct pgs_na
 				  struct pgs_occurrence *seen)
 {
 	const struct pgs_site *site = pgs_native_site_at(code, insn->vaddr);
-	if (insn->flow == PGS_FLOW_INDIRECT_CALL || (site && site->indirect))
+	bool indirect = insn->flow == PGS_FLOW_INDIRECT_CALL || (site && site->indirect);
+	/* With -fno-plt, a call by name goes through a slot, and may end at a variant. */
+	const char *import = indirect && insn->reference ?
+				     pgs_binary_import_at(lowering->binary, insn->reference) :
+				     "";
+	if (indirect && !*import)
 		TRY_ALLOC(note_call(lowering, place, NULL, 0));
 	if (!site)
 		return NULL;
-	pgs_vec_each(target, &site->targets)
-		TRY(add_target(lowering, place, target, site->indirect, &seen->calls));
+	pgs_vec_each(target, &site->targets) {
+		struct pgs_tally named = { .count = target->count, .name = import };
+		TRY(add_target(lowering, place, *import ? &named : target,
+			       site->indirect && !*import, &seen->calls));
+	}
 	pgs_vec_each(type, &site->types)
 		TRY(add_tally(lowering, place, PGS_KIND_TYPE, type->symbol, type->count));
+	pgs_vec_each(size, &site->sizes)
+		TRY_ALLOC(
+			add(lowering, place->function,
+			    (struct pgs_element){ place->offset, size->bucket,
+						  .kind = PGS_KIND_VALUE, .count = size->count }));
 	return NULL;
 }
 

@@ -20,7 +20,7 @@ class Compiler:
     cc: str
     cxx: str
     flags: str  # beside those that pgoscope recommends
-    format: str  # for pgoscope convert
+    format: str  # for pgoscope convert, which picks one if this is empty
     use_instrumented: str  # {} is the folder that -fprofile-generate filled
     merge_instrumented: str = ""  # a shell command, run in that folder
     generate: str = "-fprofile-generate={}"
@@ -82,9 +82,10 @@ class Compiler:
 
     def converted(self, program, recording: Path):
         binary = self.plain(program)
+        to = ["--to", self.format] if self.format else []
         return cached(program, f"profile.{self.format}", [PGOSCOPE, recording],
-                      lambda output: run(PGOSCOPE, "convert", "--to", self.format, "--binary",
-                                         binary, "-o", output, recording))
+                      lambda output: run(PGOSCOPE, "convert", *to, "--binary", binary,
+                                         "-o", output, recording))
 
     def sampled(self, program, recording: Path):
         profile = self.converted(program, recording)
@@ -143,14 +144,17 @@ BOLT = shutil.which("llvm-bolt-22") or llvm_tool("llvm-bolt")
 CLANG = llvm_tool("clang"), llvm_tool("clang++"), "-O2"
 # A build with our profile has these, and they help with either kind, so the rival gets them too.
 FOR_ANY_PROFILE = "-mllvm -use-iterative-bfi-inference -mllvm -enable-ext-tsp-block-placement"
+CLANG_USE = (f"-fprofile-use={{}} {FOR_ANY_PROFILE}",
+             f"{llvm_tool('llvm-profdata')} merge -o default.profdata *.profraw")
 GCC_FLAGS = "-O2", "gcc-use", "-fprofile-use={}"
 TOOLS = Path(os.environ.get("PGOSCOPE_TOOLS", "/opt/pgoscope-tools"))
 GCC_16 = TOOLS / "gcc16" / "bin"
 RUSTC = shutil.which("rustc") or f"{TOOLS}/rust/bin/rustc"
 
 COMPILERS = {
-    "clang": Compiler(*CLANG, "llvm", f"-fprofile-use={{}} {FOR_ANY_PROFILE}",
-                      f"{llvm_tool('llvm-profdata')} merge -o default.profdata *.profraw"),
+    "clang": Compiler(*CLANG, "", *CLANG_USE),
+    "clang-counters": Compiler(*CLANG, "llvm-use", *CLANG_USE),
+    "clang-samples": Compiler(*CLANG, "llvm", *CLANG_USE),
     "gcc": Compiler("gcc", "g++", *GCC_FLAGS),
     "gcc-afdo": Compiler("gcc", "g++", "-O2", "gcc", "-fprofile-use={}"),
     "gcc16": Compiler(f"{GCC_16}/gcc", f"{GCC_16}/g++", *GCC_FLAGS),

@@ -180,12 +180,27 @@ def judge_calls(cell, messages):
     return Verdict(min(1.0, sum(map(sum, edges.values()))), odds, Counter())
 
 
+def odds_by_counters(cell, folder):
+    """With the format llvm-use. The inliner says how often each call that it leaves has run."""
+    messages = build(cell, folder, [*flags(cell, folder, "counters"), "-Rpass-missed=inline",
+                                    "-fdiagnostics-show-hotness"])
+    counts = Counter()
+    for file, line, count in re.findall(
+            r"(\w+\.\w+):(\d+):\d+: remark: '?(?:often|seldom)\b.*hotness: (\d+)", messages):
+        counts[file, int(line)] += int(count)
+    return {f"{name}, by counters": odds_of(counts[file, line + 2], counts[file, line])
+            for name, file, line in marks(cell)}
+
+
 def ask(cell, folder):
     shutil.copytree(CORPUS, folder, dirs_exist_ok=True)
     build(cell, folder, flags(cell, folder), "app")
     mode = [] if may_load_bpf() else ["--mode=ptrace"]
     run(PGOSCOPE, "record", *mode, "-F", 4000, "-o", "app.pgs", "--", "./app", cwd=folder)
-    run(PGOSCOPE, "convert", "-o", "profile", "app.pgs", cwd=folder)
+    is_clang = cell.compiler.startswith("clang")
+    run(PGOSCOPE, "convert", *["--to=llvm"] * is_clang, "-o", "profile", "app.pgs", cwd=folder)
+    if is_clang:
+        run(PGOSCOPE, "convert", "-o", "counters", "app.pgs", cwd=folder)
     if cell.language == "go":
         # What -pgo gives each package. That flag would compile the standard library again too.
         use = [f"-gcflags=-pgoprofile={folder}/profile -d=pgodebug=3"]
@@ -197,4 +212,7 @@ def ask(cell, folder):
         return judge_lines(cell, groups, counts_from_gcc(folder))
     remarks = ("-Cremark=sample-profile-impl" if cell.language == "rust"
                else "-Rpass-analysis=sample-profile")
-    return judge_lines(cell, groups, counts_from_llvm(build(cell, folder, [*use, remarks])))
+    verdict = judge_lines(cell, groups, counts_from_llvm(build(cell, folder, [*use, remarks])))
+    if is_clang and "-flto" not in cell.options:
+        verdict.odds |= odds_by_counters(cell, folder)
+    return verdict

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Optional
 
-from .cache import cached
+from .cache import CACHE, cached
 from .commands import run
 from .debian import Source
 
@@ -38,6 +38,13 @@ def zstd_arguments(input_name):
                              "-f", script))
     corpus = cached(PROGRAMS["zstd"], f"{input_name}.txt", [script], generate)
     return ["-q", "-c", "-7", corpus, corpus]
+
+
+def shader_arguments(input_name):
+    """The compiler's own tests are split between the inputs."""
+    files = sorted(str(file) for stage in ("vert", "frag", "comp")
+                   for file in CACHE.glob(f"src/glslang/Test/spv.*.{stage}"))
+    return files[input_name == "eval"::2]
 
 
 def postgres_launcher(input_name):
@@ -83,6 +90,25 @@ PROGRAMS = {program.name: program for program in [
                    "96510f47a5db537f70dff3e83dd71fd2180cbba4aa76c589a549467e7f34bc9b"),
             "tinyxml2.cpp xmlwork.cpp",
             lambda input_name: [input_name], own_sources=("xmlwork.cpp",), is_cxx=True),
+    Program("duktape",
+            Source("duktape", "duktape_2.7.0.orig.tar.xz",
+                   "90f8d2fa8b5567c6899830ddef2c03f3c27960b11aca222fa17aa7ac613c2890"),
+            "-I. duktape.c script.c -lm", lambda input_name: [WORKLOADS / "work.js", input_name],
+            own_sources=("script.c",), folder="src"),
+    Program("orders",
+            Source("nlohmann-json3", "nlohmann-json3_3.11.2.orig.tar.gz",
+                   "d69f9deb6a75e2580465c6c4c5111b89c4dc2fa94e3a85fcd2ffcd9a143d9273"),
+            "-std=c++17 -DNDEBUG -Isingle_include orders.cpp", lambda input_name: [input_name],
+            own_sources=("orders.cpp",), is_cxx=True),
+    Program("glslang",
+            Source("glslang", "glslang_12.0.0.orig.tar.gz",
+                   "7cb45842ec1d4b6ea775d624c3d2d8ba9450aa416b0482b0cc7e4fdd399c3d75",
+                   prepare="python3 build_info.py . -i build_info.h.tmpl -o glslang/build_info.h"),
+            "-std=c++17 -w -DNDEBUG -include cstdint -I. shaders.cpp StandAlone/ResourceLimits.cpp "
+            "OGLCompilersDLL/*.cpp glslang/GenericCodeGen/*.cpp glslang/OSDependent/Unix/*.cpp "
+            "glslang/MachineIndependent/*.cpp glslang/MachineIndependent/preprocessor/*.cpp "
+            "SPIRV/GlslangToSpv.cpp SPIRV/InReadableOrder.cpp SPIRV/Logger.cpp SPIRV/Spv[BP]*.cpp",
+            shader_arguments, own_sources=("shaders.cpp",), is_cxx=True),
     Program("graph", None, "graph.c -pthread", lambda input_name: [input_name],
             own_sources=("graph.c",)),
     Program("rays", None, "rays.c -lm", lambda input_name: [input_name], own_sources=("rays.c",)),

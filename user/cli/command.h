@@ -26,7 +26,7 @@ struct command {
 
 extern const struct command command_agent, command_check, command_compare, command_convert,
 	command_doctor, command_flags, command_merge, command_record, command_report, command_show,
-	command_wrap_gcc;
+	command_wrap_clang, command_wrap_gcc;
 /* Ends with NULL. */
 extern const struct command *const cli_commands[];
 

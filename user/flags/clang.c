@@ -8,6 +8,14 @@
 
 #define UNIQUE_NAMES "-funique-internal-linkage-names"
 
+__asm__(".pushsection .rodata\n"
+	".globl clang_hook, clang_hook_end\n"
+	".hidden clang_hook, clang_hook_end\n"
+	"clang_hook: .incbin \"clang_hook.so\"\n"
+	"clang_hook_end:\n"
+	".popsection");
+extern const char clang_hook[], clang_hook_end[];
+
 static struct pgs_err *recognise(struct compiler *compiler, bool *out)
 {
 	return compiler_defines(compiler, "#define __clang__ ", out);
@@ -100,6 +108,32 @@ static struct pgs_err *keep_every_function(struct compiler *compiler, struct pgs
 		       NULL;
 }
 
+static struct pgs_err *compiles_with(struct compiler *compiler, const char *words, bool *out)
+{
+	return links_with(compiler, compiler->action, words, out);
+}
+
+/* From release 18, which writes its graphs to a file. */
+static struct pgs_err *add_plugin(struct compiler *compiler)
+{
+	bool works, names_kind;
+	TRY(compiles_with(compiler, "-mllvm -ir-dump-directory=.", &works));
+	if (!works)
+		return pgs_errf(PGS_EUNSUPPORTED, "that takes release 18");
+	TRY(compiles_with(compiler, "-Xclang -fprofile-instrument-use=none", &names_kind));
+	AUTO_FREE char *self = NULL;
+	AUTO_FREE char *hook = NULL;
+	TRY(flags_own_path(&self));
+	TRY(flags_keep(compiler->ctx, "plugins", clang_hook,
+		       (uintptr_t)clang_hook_end - (uintptr_t)clang_hook, &hook));
+	const char *words = pgs_internf(
+		&compiler->pool, "-fno-integrated-cc1 -fplugin=%s -fplugin-arg-pgoscope-%s%s", hook,
+		self, names_kind ? " -fplugin-arg-pgoscope--fprofile-instrument-use=llvm" : "");
+	TRY_ALLOC(words);
+	TRY(compiler_offer(compiler, words, &works));
+	return works ? NULL : pgs_errf(PGS_EUNSUPPORTED, "it failed with the plugin %s", hook);
+}
+
 static struct pgs_err *use_profile(struct compiler *compiler, const struct profile_file *profile,
 				   struct pgs_cursor all)
 {
@@ -110,7 +144,14 @@ static struct pgs_err *use_profile(struct compiler *compiler, const struct profi
 	TRY(keep_every_function(compiler, all));
 	uint64_t taken = 0;
 	TRY(compiler_offer_each(compiler, "-mllvm ", llvm_profile_options, &taken));
-	return taken ? reach_the_link(compiler, taken) : NULL;
+	TRY(taken ? reach_the_link(compiler, taken) : NULL);
+	AUTO(pgs_err_freep)
+	struct pgs_err *err = pgs_llvm_is_for_use(all) ? add_plugin(compiler) : NULL;
+	if (err)
+		pgs_say(compiler->ctx, PGS_NOTE,
+			"%s gets only the sample profile, and no counters: %s", compiler->name,
+			pgs_err_message(err));
+	return NULL;
 }
 
 static struct pgs_err *choose(struct compiler *compiler, const struct profile_file *profile)

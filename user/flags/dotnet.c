@@ -1,7 +1,6 @@
 /* Properties for dotnet publish. Checked against the .NET SDK 10.0. */
 #include "flags/family.h"
 
-#include "base/output.h"
 #include "base/text.h"
 #include "dotnet/formats/mibc/mibc.h"
 
@@ -38,17 +37,6 @@ static struct pgs_err *check_name(struct compiler *compiler, const struct profil
 		"'pgoscope convert --to mibc --assembly FOLDER' writes a file that works under any name");
 }
 
-/* The SDK takes profiles as items, which no command line can give. */
-static struct pgs_err *keep_targets(const struct pgs_context *ctx, char **out)
-{
-	size_t size = strlen(dotnet_targets);
-	TRY(flags_cache_path("msbuild", pgs_hash(dotnet_targets, size), out));
-	struct pgs_context forced = *ctx;
-	forced.options.force = true;
-	return pgs_output_write(&forced, &(struct pgs_output){ .path = *out, .format = "MSBuild" },
-				dotnet_targets, size);
-}
-
 static struct pgs_err *choose(struct compiler *compiler, const struct profile_file *profile)
 {
 	TRY(compiler_add(compiler, "-p:DebugType=portable -p:NativeDebugSymbols=true"));
@@ -56,7 +44,8 @@ static struct pgs_err *choose(struct compiler *compiler, const struct profile_fi
 		return NULL;
 	TRY(check_name(compiler, profile));
 	AUTO_FREE char *targets = NULL;
-	TRY(keep_targets(compiler->ctx, &targets));
+	/* The SDK takes profiles as items, which no command line can give. */
+	TRY(flags_keep(compiler->ctx, "msbuild", dotnet_targets, strlen(dotnet_targets), &targets));
 	const char *use = pgs_internf(
 		&compiler->pool, "-p:CustomAfterMicrosoftCommonTargets=%s -p:PgoscopeProfile=%s",
 		targets, profile->path);

@@ -20,8 +20,6 @@ void profile_file_fini(struct profile_file *file);
 /* The path itself if it needs no quoting, or else a link to it that needs none. */
 MUST_CHECK struct pgs_err *flags_plain_path(const char *absolute, char **out);
 MUST_CHECK struct pgs_err *flags_make_parents(char *path);
-/* A plain path in the cache, whose folder is made. Free *out also after a failure. */
-MUST_CHECK struct pgs_err *flags_cache_path(const char *folder, uint64_t hash, char **out);
 
 struct flags_family {
 	const char *name;
@@ -34,6 +32,14 @@ struct flags_family {
 };
 
 extern const struct flags_family flags_clang, flags_gcc, flags_rustc, flags_go, flags_dotnet;
+
+/* A plain path of this program. */
+MUST_CHECK struct pgs_err *flags_own_path(char **out);
+/* Keeps bytes in a file of the cache, which is named after them. */
+MUST_CHECK struct pgs_err *flags_keep(const struct pgs_context *ctx, const char *folder,
+				      const void *data, size_t size, char **out);
+
+#define LLVM_OPTION_FOR_ANY_PROFILE "-use-iterative-bfi-inference"
 
 /* LLVM's own options for a build with a sample profile. Ends with NULL. */
 extern const char *const llvm_profile_options[];

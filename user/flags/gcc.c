@@ -29,11 +29,8 @@ static struct pgs_err *recognise(struct compiler *compiler, bool *out)
 
 static struct pgs_err *use_wrapper(struct compiler *compiler, const struct profile_file *profile)
 {
-	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
 	AUTO_FREE char *plain = NULL;
-	if (!self)
-		return pgs_err_errno("cannot find pgoscope's own file");
-	TRY(flags_plain_path(self, &plain));
+	TRY(flags_own_path(&plain));
 	/* The wrapper overrides the first flag. That makes ccache hash the file, and serves an LTO
 	 * link. */
 	const char *wrap =

@@ -7,7 +7,7 @@ const char *const llvm_profile_options[] = {
 	/* Makes the counts of each function consistent. */
 	"-sample-profile-use-profi",
 	/* Otherwise loops with several entries, such as an interpreter's, are laid out badly. */
-	"-use-iterative-bfi-inference",
+	LLVM_OPTION_FOR_ANY_PROFILE,
 	/*
 	 * Code that few samples saw, or none, may well run often. It gets the inlining of -O2, and
 	 * is not made small at the cost of speed.

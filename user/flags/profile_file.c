@@ -1,6 +1,7 @@
 /* The converted profile that a build is to use, and a name for it that any shell passes on. */
 #include "flags/family.h"
 
+#include "base/output.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "elf/find/binaries.h"
@@ -33,7 +34,8 @@ struct pgs_err *flags_make_parents(char *path)
 	return NULL;
 }
 
-struct pgs_err *flags_cache_path(const char *folder, uint64_t hash, char **out)
+/* A plain path in the cache, whose folder is made. Free *out also after a failure. */
+static struct pgs_err *cache_path(const char *folder, uint64_t hash, char **out)
 {
 	AUTO_FREE char *cache = pgs_cache_directory();
 	if (!cache || !is_plain_path(cache))
@@ -53,7 +55,7 @@ struct pgs_err *flags_cache_path(const char *folder, uint64_t hash, char **out)
 static struct pgs_err *link_plainly(const char *target, char **out)
 {
 	AUTO_FREE char *link = NULL;
-	TRY(flags_cache_path("links", pgs_hash(target, strlen(target)), &link));
+	TRY(cache_path("links", pgs_hash(target, strlen(target)), &link));
 	if (symlink(target, link) && errno != EEXIST)
 		return pgs_err_errno("cannot make %s", link);
 	AUTO_FREE char *reached = realpath(link, NULL);
@@ -72,6 +74,23 @@ struct pgs_err *flags_plain_path(const char *absolute, char **out)
 	return pgs_hintf(pgs_wrapf(link_plainly(absolute, out),
 				   "a shell would split or expand the path %s", absolute),
 			 "move it to a path without spaces or signs");
+}
+
+struct pgs_err *flags_own_path(char **out)
+{
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+	return self ? flags_plain_path(self, out) :
+		      pgs_err_errno("cannot find pgoscope's own file");
+}
+
+struct pgs_err *flags_keep(const struct pgs_context *ctx, const char *folder, const void *data,
+			   size_t size, char **out)
+{
+	TRY(cache_path(folder, pgs_hash(data, size), out));
+	struct pgs_context forced = *ctx;
+	forced.options.force = true;
+	return pgs_output_write(&forced, &(struct pgs_output){ .path = *out, .format = folder },
+				data, size);
 }
 
 struct pgs_err *profile_file_open(const struct pgs_context *ctx, const char *path,

@@ -1,29 +1,22 @@
 /* The two passes of a compile with a profile in the format gcc-use. */
 #include "flags/wrap_gcc.h"
 
-#include "base/fd.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "flags/family.h"
+#include "flags/passes.h"
 #include "formats/gcc/gcda/gcda.h"
 #include "formats/gcc/lines.h"
 #include "run/shell.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-/*
- * gcc writes its flags into the debug information. So that builds stay reproducible, the scratch
- * folder goes by the name of a descriptor, which make's and a shell's do not reach.
- */
-#define SCRATCH_FD 37
-#define SCRATCH "/proc/self/fd/37"
-#define NOTES SCRATCH "/notes"
-#define DUMP SCRATCH "/dump"
+#define NOTES PASSES_SCRATCH "/notes"
+#define DUMP PASSES_SCRATCH "/dump"
 
-static const char *const for_both[] = { ("-fprofile-use=" SCRATCH), "-fprofile-correction",
-					"-Wno-missing-profile", "-Wno-error=coverage-mismatch",
-					NULL };
+/* Without partial training, gcc takes what no sample saw, and all behind it, for dead code. */
+static const char *const for_both[] = { ("-fprofile-use=" PASSES_SCRATCH), "-fprofile-correction",
+					"-fprofile-partial-training",	   "-Wno-missing-profile",
+					"-Wno-error=coverage-mismatch",	   NULL };
 static const char *const for_first[] = { "-ftest-coverage",
 					 "-fprofile-note=" NOTES,
 					 PGS_GCC_DUMP_OPTION "=" DUMP,
@@ -33,58 +26,39 @@ static const char *const for_first[] = { "-ftest-coverage",
 					 "-w",
 					 NULL };
 
-static bool has_option(char *const argv[], const char *prefix)
-{
-	while (*argv && !pgs_starts_with(*argv, prefix))
-		argv++;
-	return *argv;
-}
+/* gcc copies a common size by a constant, and warns of that where it is inlined for another. */
+static const char *const for_sizes[] = { "-Wno-stringop-overflow", "-Wno-stringop-overread",
+					 "-Wno-array-bounds", "-Wno-restrict", NULL };
 
 /* Not the assembler, the linker or the preprocessor. */
 static bool is_compiler(char *const argv[])
 {
-	return has_option(argv, "-dumpbase") && !has_option(argv, "-E") &&
-	       !has_option(argv, "--help") && !has_option(argv, "--target-help") &&
+	return passes_has_option(argv, "-dumpbase") && !passes_has_option(argv, "-E") &&
+	       !passes_has_option(argv, "--help") && !passes_has_option(argv, "--target-help") &&
 	       strcmp(pgs_basename(argv[0]), "lto1") != 0;
 }
 
 /* It makes code, and from a source that can be read twice. */
 static bool can_take_counts(char *const argv[])
 {
-	for (char *const *word = argv + 1; *word; word++) {
-		struct stat file;
-		if (strcmp(word[-1], "-o") != 0 &&
-		    (strcmp(*word, "-") == 0 || strcmp(*word, "/dev/stdin") == 0 ||
-		     (stat(*word, &file) == 0 && S_ISFIFO(file.st_mode))))
-			return false;
-	}
-	return !has_option(argv, "-fsyntax-only") && !has_option(argv, "--output-pch") &&
-	       !has_option(argv, "-fcompare-debug");
-}
-
-static bool add_words(pgs_text_list *command, const char *const *words)
-{
-	while (*words && pgs_vec_push(command, *words))
-		words++;
-	return !*words;
+	return passes_can_read_twice(argv) && !passes_has_option(argv, "-fsyntax-only") &&
+	       !passes_has_option(argv, "--output-pch") &&
+	       !passes_has_option(argv, "-fcompare-debug");
 }
 
 /* False if it failed. The real compile then says why. */
 static struct pgs_err *show_graphs(char *const argv[], bool *shown)
 {
 	AUTO_VEC pgs_text_list command = { 0 };
-	for (char *const *word = argv; *word; word++) {
-		bool is_output = word > argv && strcmp(word[-1], "-o") == 0;
-		TRY_ALLOC(pgs_vec_push(&command, is_output ? SCRATCH "/output" : *word));
-	}
-	TRY_ALLOC(add_words(&command, for_both) && add_words(&command, for_first) &&
+	TRY_ALLOC(passes_add_first(&command, (const char *const *)argv) &&
+		  passes_add_words(&command, for_both) && passes_add_words(&command, for_first) &&
 		  pgs_vec_push(&command, NULL));
 	/* gcc closes both before most of its work. */
 	const char *const awaited[] = { pgs_basename(NOTES), pgs_basename(DUMP), NULL };
-	return program_run_until_written(command.at, SCRATCH, awaited, shown);
+	return program_run_until_written(command.at, PASSES_SCRATCH, awaited, shown);
 }
 
-static struct pgs_err *read_unit(struct pgs_gcc_unit *unit)
+static struct pgs_err *read_unit(struct pgs_unit *unit)
 {
 	AUTO(pgs_input_freep) struct pgs_input *notes = NULL;
 	AUTO(pgs_input_freep) struct pgs_input *dump = NULL;
@@ -96,51 +70,42 @@ static struct pgs_err *read_unit(struct pgs_gcc_unit *unit)
 		return NULL;
 	TRY(pgs_input_open(DUMP, &dump));
 	TRY(pgs_wrapf(pgs_gcc_read_dump(dump, unit), "reading gcc's dump"));
-	if (!unit->counts_path || !pgs_starts_with(unit->counts_path, SCRATCH "/"))
+	if (!unit->counts_path || !pgs_starts_with(unit->counts_path, PASSES_SCRATCH "/"))
 		return pgs_errf(PGS_EUNSUPPORTED, "gcc does not say where it looks for counts");
 	return NULL;
 }
 
-static struct pgs_err *write_counts(const struct pgs_context *ctx, struct pgs_profile *profile)
+static struct pgs_err *write_counts(const struct pgs_context *ctx, struct pgs_profile *profile,
+				    char *const argv[], bool *has_sizes)
 {
-	AUTO(pgs_gcc_unit_fini) struct pgs_gcc_unit unit = { 0 };
+	/* Those warnings cannot be turned off for other languages, or for a link. */
+	AUTO(pgs_unit_fini)
+	struct pgs_unit unit = { .takes_sizes = pgs_starts_with(pgs_basename(argv[0]), "cc1") &&
+						!passes_has_option(argv, "-flto") };
 	AUTO(pgs_buf_fini) struct pgs_buf counts = { 0 };
 	TRY(read_unit(&unit));
 	if (!unit.functions.n)
 		return NULL;
 	TRY(pgs_gcda_write(ctx, profile->modules.at[0], &unit, &counts));
+	*has_sizes = unit.has_sizes;
 	AUTO_FREE char *file = strdup(unit.counts_path);
 	TRY_ALLOC(file);
 	TRY(flags_make_parents(file));
-	AUTO_CLOSE int fd = open(file, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	if (fd >= 0 && write(fd, counts.data, counts.size) == (ssize_t)counts.size)
-		return NULL;
-	struct pgs_err *err = pgs_err_errno("cannot write its .gcda file");
-	unlink(file);
-	return err;
-}
-
-static const char *unit_name(char *const argv[])
-{
-	while (argv[1] && strcmp(*argv, "-dumpbase") != 0)
-		argv++;
-	return argv[1] ?: "this file";
+	return passes_write(file, &counts);
 }
 
 /* What gcc can compile must build, so trouble with one unit only costs its counts. */
 static struct pgs_err *compile(const struct pgs_context *ctx, const char *path, char *const argv[],
-			       const char *scratch, int *status)
+			       int *status)
 {
-	AUTO_CLOSE int folder = open(scratch, O_PATH | O_CLOEXEC);
-	if (folder < 0 || dup2(folder, SCRATCH_FD) < 0)
-		return pgs_err_errno("cannot open %s", scratch);
 	AUTO(pgs_profile_freep) struct pgs_profile *profile = NULL;
 	TRY(pgs_gcc_load_lines(ctx, path, &profile));
 	AUTO(pgs_err_freep) struct pgs_err *trouble = NULL;
+	bool has_sizes = false;
 	if (can_take_counts(argv)) {
 		bool shown;
 		TRY(show_graphs(argv, &shown));
-		trouble = shown ? write_counts(ctx, profile) :
+		trouble = shown ? write_counts(ctx, profile, argv, &has_sizes) :
 				  pgs_errf(PGS_EUNSUPPORTED, "gcc did not show its flow graphs");
 	}
 	if (trouble && pgs_err_code(trouble) == PGS_ENOMEM)
@@ -148,13 +113,15 @@ static struct pgs_err *compile(const struct pgs_context *ctx, const char *path, 
 	pgs_profile_free(TAKE(profile));
 	TRY(shell_check_signals());
 	AUTO_VEC pgs_text_list command = { 0 };
-	TRY_ALLOC(add_words(&command, (const char *const *)argv) && add_words(&command, for_both) &&
+	TRY_ALLOC(passes_add_words(&command, (const char *const *)argv) &&
+		  passes_add_words(&command, for_both) &&
+		  (!has_sizes || passes_add_words(&command, for_sizes)) &&
 		  pgs_vec_push(&command, NULL));
 	TRY(program_run_openly(command.at, status));
 	if (trouble && !*status)
 		pgs_say(ctx, PGS_WARNING,
 			"%s got no counts: %s; a profile from 'convert --to gcc' needs no first pass",
-			unit_name(argv), pgs_err_message(trouble));
+			passes_value_after(argv, "-dumpbase"), pgs_err_message(trouble));
 	return NULL;
 }
 
@@ -165,12 +132,5 @@ struct pgs_err *wrap_gcc(const struct pgs_context *ctx, const char *profile, cha
 		execvp(argv[0], argv);
 		return pgs_err_errno("cannot run %s", argv[0]);
 	}
-	/* The compiler gets the signal too, and the scratch folder must go. */
-	shell_catch_signals();
-	AUTO_FREE char *scratch = NULL;
-	TRY(scratch_make("pgoscope-gcc", &scratch));
-	struct pgs_err *err = compile(ctx, profile, argv, scratch, status);
-	scratch_remove(scratch);
-	shell_raise_signal();
-	return err;
+	return passes_run(ctx, compile, profile, argv, status);
 }

@@ -6,7 +6,7 @@
 #include "formats/format.h"
 #include "timing/timing.h"
 
-#define OPTIMIZE_MAX_RECIPES 3
+#define OPTIMIZE_MAX_RECIPES 4
 
 struct optimize_options {
 	const char *build, *run; /* shell commands */

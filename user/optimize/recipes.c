@@ -5,6 +5,7 @@
 #include "dwarf/debug_info.h"
 #include "elf/find/binaries.h"
 #include "elf/go_table.h"
+#include "ops/consumer.h"
 #include "prepare/choice.h"
 #include "prepare/prepare.h"
 #include "prepare/releases/releases.h"
@@ -13,17 +14,21 @@
 #include <gelf.h>
 #include <string.h>
 
-#define LLVM_RECIPES                                                                   \
-	{                                                                              \
-		{ "--to llvm", .format = "llvm" },                                     \
-			{ "--to llvm-extbinary", .format = "llvm-extbinary" },         \
-		{                                                                      \
-			"--to llvm --no-inline-marks", "llvm", .no_inline_marks = true \
-		}                                                                      \
+#define COUNTERS { "--to llvm-use", .format = "llvm-use" }
+#define SAMPLES { "--to llvm", .format = "llvm" }
+#define OTHER_SAMPLES                                                          \
+	{ "--to llvm-extbinary", .format = "llvm-extbinary" },                 \
+	{                                                                      \
+		"--to llvm --no-inline-marks", "llvm", .no_inline_marks = true \
 	}
 
-static const struct family clang = { "clang", ".prof", "$CFLAGS or $CXXFLAGS", LLVM_RECIPES };
-static const struct family rustc = { "rustc", ".prof", "$RUSTFLAGS", LLVM_RECIPES };
+static const struct family small_clang = {
+	"clang", ".prof", "$CFLAGS or $CXXFLAGS", { COUNTERS, SAMPLES, OTHER_SAMPLES }
+};
+static const struct family clang = {
+	"clang", ".prof", "$CFLAGS or $CXXFLAGS", { SAMPLES, COUNTERS, OTHER_SAMPLES }
+};
+static const struct family rustc = { "rustc", ".prof", "$RUSTFLAGS", { SAMPLES, OTHER_SAMPLES } };
 static const struct family gcc = {
 	"gcc",
 	".afdo",
@@ -66,7 +71,9 @@ const struct family *family_of(struct pgs_binary *binary)
 		return &dotnet;
 	if (is_from_rustc(binary))
 		return &rustc;
-	return pgs_binary_gcc_version(binary) ? &gcc : &clang;
+	if (pgs_binary_gcc_version(binary))
+		return &gcc;
+	return pgs_suits_llvm_counters(binary) ? &small_clang : &clang;
 }
 
 static struct pgs_err *require_lines(const struct pgs_context *ctx, const char *path)

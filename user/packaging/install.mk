@@ -25,7 +25,7 @@ SHARED_OBJECT := $(SONAME).$(subst $() ,.,$(wordlist 2,3,$(subst ., ,$(VERSION))
 # In a tarball, every file has the time of the commit.
 SOURCE_DATE_EPOCH ?= $(shell { [ -e .git ] && git log -1 --format=%ct; } 2>/dev/null || date -r Makefile +%s)
 
-COMMANDS := agent check compare convert doctor flags merge optimize record report show time wrap-gcc
+COMMANDS := agent check compare convert doctor flags merge optimize record report show time wrap-clang wrap-gcc
 MAN1_PAGES := pgoscope.1 $(COMMANDS:%=pgoscope-%.1)
 DESCRIBED := $(addprefix $(BUILD)/share/,$(MAN1_PAGES) completion.bash completion.zsh completion.fish)
 DOCUMENTS := README.md LICENSE $(sort $(shell find docs -type f))

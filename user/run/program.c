@@ -5,6 +5,7 @@
 #include "base/input.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -77,7 +78,8 @@ static unsigned still_open(int watch, const char *const names[], unsigned open_b
 		for (const char *at = events; at < events + size;) {
 			const struct inotify_event *event = (const void *)at;
 			for (unsigned i = 0; event->len && names[i]; i++)
-				open_bits &= ~((unsigned)(strcmp(event->name, names[i]) == 0) << i);
+				open_bits &=
+					~((unsigned)(fnmatch(names[i], event->name, 0) == 0) << i);
 			at += sizeof(*event) + event->len;
 		}
 	}

@@ -16,7 +16,7 @@ MUST_CHECK struct pgs_err *program_run(const char *program, const char *const ar
 				       struct program_result *out);
 /* With this process's own input and output. */
 MUST_CHECK struct pgs_err *program_run_openly(const char *const argv[], int *status);
-/* In silence, and only until it has closed the few files `names` in `folder`. */
+/* In silence, and only until it has closed a file in `folder` for each pattern of `names`. */
 MUST_CHECK struct pgs_err *program_run_until_written(const char *const argv[], const char *folder,
 						     const char *const names[], bool *written);
 /* NULL if it exited with 0; otherwise how it ended, and its first message. */

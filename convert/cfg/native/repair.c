@@ -125,7 +125,7 @@ static struct pgs_err *write_function(struct writer *w, const struct pgs_native_
 	return write_transfers(w, code);
 }
 
-/* Takes out what the repair replaces, and leaves where the time went and what was watched. */
+/* Takes out what the repair replaces, and leaves times, sizes, callers and what was watched. */
 static struct pgs_err *clear_counts(struct pgs_function *record)
 {
 	AUTO(pgs_table_fini) struct pgs_table old = record->elements;
@@ -135,7 +135,7 @@ static struct pgs_err *clear_counts(struct pgs_function *record)
 		if (element->kind == PGS_KIND_TIME && element->layer == PGS_LAYER_TIMER)
 			element->index = PGS_INDEX_REPAIRED;
 		if (element->kind == PGS_KIND_TIME || element->kind == PGS_KIND_COVERAGE ||
-		    element->kind == PGS_KIND_CALLER)
+		    element->kind == PGS_KIND_CALLER || element->kind == PGS_KIND_VALUE)
 			TRY_ALLOC(pgs_function_add(record, element));
 	}
 	return NULL;

@@ -30,7 +30,7 @@ static void exporter_fini(struct exporter *exporter)
 
 static bool is_table(uint32_t kind)
 {
-	return kind == PGS_KIND_TYPE || kind == PGS_KIND_TARGET || kind == PGS_DOTNET_VALUE;
+	return kind == PGS_KIND_TYPE || kind == PGS_KIND_TARGET || kind == PGS_KIND_VALUE;
 }
 
 /* A table, its counter and its mark go together. The kind is 0 where .NET has no place for it. */
@@ -49,7 +49,7 @@ static struct part part_of(const struct pgs_element *element)
 									   PGS_KIND_TYPE;
 		break;
 	case PGS_DOTNET_VALUE_SITE:
-		part.kind = PGS_DOTNET_VALUE;
+		part.kind = PGS_KIND_VALUE;
 		break;
 	case PGS_DOTNET_UNWEIGHTED:
 		part.kind = is_table(element->index) ? element->index : 0;
@@ -162,12 +162,12 @@ static size_t rank_offers(struct exporter *exporter)
 static struct pgs_err *put_histogram(struct exporter *exporter, struct group group)
 {
 	uint32_t kind = group.at->kind, flags = 0;
-	bool of_values = kind == PGS_DOTNET_VALUE, weighted = true;
+	bool of_values = kind == PGS_KIND_VALUE, weighted = true;
 	pgs_vec_each(part, &group) {
 		const struct pgs_element *element = part->element;
 		weighted &= element->kind != PGS_DOTNET_UNWEIGHTED;
-		uint32_t other = element->kind == PGS_DOTNET_VALUE ? element->index :
-								     (uint32_t)element->other;
+		uint32_t other =
+			element->kind == PGS_KIND_VALUE ? element->index : (uint32_t)element->other;
 		flags = PGS_MAX(flags, other);
 	}
 	pgs_vec_each(part, &group) {
@@ -257,7 +257,7 @@ static struct pgs_err *put_group(struct exporter *exporter, struct group group)
 		return put_count(exporter, header_of(group, group.at->other), count_of(group));
 	case PGS_KIND_TYPE:
 	case PGS_KIND_TARGET:
-	case PGS_DOTNET_VALUE:
+	case PGS_KIND_VALUE:
 		return put_histogram(exporter, group);
 	case PGS_DOTNET_LIKELY_TYPE:
 	case PGS_DOTNET_LIKELY_TARGET:

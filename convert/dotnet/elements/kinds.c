@@ -19,7 +19,7 @@ static const struct kind {
 	{ "HandleHistogramMethods", PGS_KIND_TARGET, 0 },
 	{ "ValueHistogramIntCount", PGS_DOTNET_VALUE_SITE32, PGS_DOTNET_VALUE_SITE },
 	{ "ValueHistogramLongCount", PGS_DOTNET_VALUE_SITE, 0 },
-	{ "ValueHistogram", PGS_DOTNET_VALUE, 0 },
+	{ "ValueHistogram", PGS_KIND_VALUE, 0 },
 	{ "GetLikelyClass", PGS_DOTNET_LIKELY_TYPE, 0 },
 	{ "GetLikelyMethod", PGS_DOTNET_LIKELY_TARGET, 0 },
 	{ "Version", PGS_KIND_VERSION, 0 },

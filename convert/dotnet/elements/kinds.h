@@ -15,7 +15,6 @@ enum pgs_dotnet_kind {
 	PGS_DOTNET_VALUE_SITE = 514,
 	PGS_DOTNET_VALUE_SITE32 = 561,
 	/* In the schema: one value, in `other`, of a histogram whose Other is in `index`. */
-	PGS_DOTNET_VALUE = 578,
 
 	/* The rest exist only in the schema. */
 

@@ -85,7 +85,7 @@ static struct pgs_err *solve_edges(struct pgs_assemblies *assemblies, struct lif
 	AUTO_VEC struct pgs_il_seen_list edges = { 0 };
 	bool has_tables = false;
 	pgs_vec_each(element, &raw->elements) {
-		has_tables |= pgs_holds_handles(element->kind) || element->kind == PGS_DOTNET_VALUE;
+		has_tables |= pgs_holds_handles(element->kind) || element->kind == PGS_KIND_VALUE;
 		if (pgs_dotnet_widened(element->kind) == PGS_KIND_EDGE)
 			TRY_ALLOC(pgs_vec_push(
 				&edges,
@@ -187,7 +187,7 @@ static struct pgs_err *add_table(const struct lifting *lifting, const struct pgs
 		TRY(add(lifting, table,
 			(struct pgs_element){
 				.kind = PGS_DOTNET_UNWEIGHTED, .index = table->kind, .count = 1 }));
-	bool of_values = table->kind == PGS_DOTNET_VALUE;
+	bool of_values = table->kind == PGS_KIND_VALUE;
 	pgs_table_each(const struct tally, tally, &tallies) {
 		struct pgs_element pair = { .kind = table->kind,
 					    .other = of_values ? tally->number : table->other,
@@ -251,7 +251,7 @@ static struct pgs_err *add_element(const struct lifting *lifting,
 	switch (element->kind) {
 	case PGS_KIND_TYPE:
 	case PGS_KIND_TARGET:
-	case PGS_DOTNET_VALUE:
+	case PGS_KIND_VALUE:
 		return add_table(lifting, element);
 	case PGS_DOTNET_LIKELY_TYPE:
 	case PGS_DOTNET_LIKELY_TARGET:

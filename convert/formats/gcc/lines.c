@@ -13,6 +13,16 @@ struct pgs_err *pgs_gcc_put_lines(struct pgs_prepared *prepared, struct pgs_buf 
 	AUTO(pgs_profile_freep) struct pgs_profile *copy = pgs_profile_new();
 	TRY_ALLOC(copy);
 	TRY(pgs_profile_merge(copy, export->profile, NULL));
+	pgs_vec_each(function, &export->module->functions) {
+		if (!(*function)->split)
+			continue;
+		struct pgs_function_key key = (*function)->key;
+		key.module = copy->modules.at[0];
+		struct pgs_function *twin = pgs_profile_function(&key);
+		TRY_ALLOC(twin &&
+			  pgs_function_add(twin, &(struct pgs_element){ .kind = PGS_KIND_SPLIT,
+									.count = 1 }));
+	}
 	AUTO_VEC struct pgs_records records = { 0 };
 	struct pgs_module *module = copy->modules.at[0];
 	pgs_account_fini(&prepared->writer);

@@ -50,7 +50,13 @@ MUST_CHECK struct pgs_err *pgs_llvm_add_checksum(struct pgs_function *function, 
 #define PGS_LLVM_VTABLES_WORD "vtables "
 #define PGS_LLVM_CHECKSUM_WORD "!CFGChecksum:"
 #define PGS_LLVM_ATTRIBUTES_WORD "!Attributes:"
+/* The form llvm-use adds comments: the first line, and records of sizes after the prefix. */
+#define PGS_LLVM_USE_MARK "# llvm-use:"
+#define PGS_LLVM_USE_LINE \
+	PGS_LLVM_USE_MARK " 'pgoscope flags' has clang take these counts as an instrumented run's\n"
+#define PGS_LLVM_SIZES_PREFIX "#sizes"
 
+bool pgs_llvm_is_for_use(struct pgs_cursor file);
 /* Whether a file in either form counts pseudo-probes. */
 bool pgs_llvm_has_probes(struct pgs_cursor file);
 bool pgs_llvm_text_detect(struct pgs_cursor head);

@@ -37,6 +37,11 @@ static bool trim(char *line)
 	return pgs_trim_end(line) && line[strspn(line, " ")] != '#';
 }
 
+bool pgs_llvm_is_for_use(struct pgs_cursor file)
+{
+	return pgs_begins_with(file, PGS_LLVM_USE_MARK);
+}
+
 bool pgs_llvm_has_probes(struct pgs_cursor file)
 {
 	static const char sign[] = "\n " PGS_LLVM_CHECKSUM_WORD;
@@ -83,19 +88,41 @@ static struct pgs_err *read_tallies(struct pgs_function *function, enum pgs_kind
 	return *name ? expected("NAME:COUNT") : NULL;
 }
 
+/* Moves *text past it, and past the spaces that follow. */
+static struct pgs_err *read_location(const char **text, uint64_t *offset)
+{
+	uint64_t line_offset, discriminator = 0;
+	if (!pgs_scan_u64(text, 10, &line_offset) ||
+	    (pgs_skip_prefix(text, ".") && !pgs_scan_u64(text, 10, &discriminator)) ||
+	    !pgs_skip_prefix(text, ":"))
+		return expected("OFFSET[.DISCRIMINATOR]: and a count or an inlined call");
+	*text += strspn(*text, " ");
+	return pgs_llvm_offset(line_offset, discriminator, offset);
+}
+
+/* They follow a record of the function that they are for. */
+static struct pgs_err *read_sizes(struct reader *reader, const char *text)
+{
+	struct pgs_element size = { .kind = PGS_KIND_VALUE, .layer = PGS_LAYER_LBR };
+	if (!reader->function)
+		return expected("NAME:TOTAL:HEAD");
+	text += strspn(text, " ");
+	TRY(read_location(&text, &size.offset));
+	for (; *text; text += strspn(text, " ")) {
+		if (!pgs_scan_u64(&text, 10, &size.other) || !pgs_skip_prefix(&text, ":") ||
+		    !pgs_scan_u64(&text, 10, &size.count))
+			return expected("SIZE:COUNT");
+		size.weight = size.count;
+		TRY_ALLOC(pgs_function_add(reader->function, &size));
+	}
+	return NULL;
+}
+
 static struct pgs_err *read_record(struct reader *reader, char *line)
 {
 	const char *text = line;
-	uint64_t line_offset, discriminator = 0, offset, count;
-	bool valid = pgs_scan_u64(&text, 10, &line_offset);
-	if (valid && *text == '.') {
-		text++;
-		valid = pgs_scan_u64(&text, 10, &discriminator);
-	}
-	if (!valid || *text != ':')
-		return expected("OFFSET[.DISCRIMINATOR]: and a count or an inlined call");
-	TRY(pgs_llvm_offset(line_offset, discriminator, &offset));
-	text += 1 + strspn(text + 1, " ");
+	uint64_t offset = 0, count;
+	TRY(read_location(&text, &offset));
 	char *rest = line + (text - line);
 
 	if (*text >= '0' && *text <= '9') {
@@ -153,6 +180,8 @@ static struct pgs_err *read_metadata(struct reader *reader, const char *line)
 
 static struct pgs_err *read_line(struct reader *reader, char *line)
 {
+	if (*line == '#')
+		return read_sizes(reader, line + strlen(PGS_LLVM_SIZES_PREFIX));
 	size_t indent = strspn(line, " ");
 	if (!indent) {
 		uint64_t total, head;
@@ -182,13 +211,14 @@ struct pgs_err *pgs_llvm_text_read(const struct pgs_context *ctx, struct pgs_inp
 	struct pgs_cursor head;
 	TRY(pgs_input_peek(in, PGS_INPUT_MAX_LINE, &head));
 	struct reader reader = { .by_probes = pgs_llvm_has_probes(head) };
+	bool has_sizes = pgs_llvm_is_for_use(head);
 	TRY(pgs_llvm_add_module(profile, reader.by_probes, &reader.module));
 	for (;;) {
 		char *line;
 		TRY(pgs_input_line(in, &line));
 		if (!line)
 			break;
-		if (!trim(line))
+		if (!trim(line) && !(has_sizes && pgs_starts_with(line, PGS_LLVM_SIZES_PREFIX " ")))
 			continue;
 		TRY(pgs_wrapf(read_line(&reader, line), "line %" PRIu64,
 			      pgs_input_line_number(in)));

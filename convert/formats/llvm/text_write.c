@@ -41,8 +41,32 @@ static void put_tallies(struct pgs_buf *out, const struct pgs_element *tallies, 
 	pgs_put_text(out, "\n");
 }
 
-static void put_body(struct pgs_buf *out, const struct pgs_function *function, bool vtables,
-		     uint64_t mark_threshold)
+struct style {
+	bool vtables, sizes;
+	uint64_t mark_threshold;
+};
+
+static void put_sizes(struct pgs_buf *out, const struct pgs_function *function)
+{
+	const struct pgs_element *last = NULL;
+	pgs_table_each(const struct pgs_element, size, &function->elements) {
+		if (size->kind != PGS_KIND_VALUE || !size->count)
+			continue;
+		if (!last || last->offset != size->offset) {
+			pgs_put_text(out,
+				     last ? "\n" PGS_LLVM_SIZES_PREFIX : PGS_LLVM_SIZES_PREFIX);
+			put_location(out, function, size->offset);
+		} else {
+			pgs_put_text(out, " ");
+		}
+		pgs_putf(out, "%" PRIu64 ":%" PRIu64, size->other, size->count);
+		last = size;
+	}
+	pgs_put_text(out, last ? "\n" : "");
+}
+
+static void put_body(struct pgs_buf *out, const struct pgs_function *function,
+		     const struct style *style)
 {
 	struct pgs_llvm_record record;
 	for (size_t position = 0; pgs_llvm_next_record(function, &position, &record);) {
@@ -51,19 +75,21 @@ static void put_body(struct pgs_buf *out, const struct pgs_function *function, b
 			pgs_putf(out, "%" PRIu64, record.count);
 			put_tallies(out, record.targets, record.target_count);
 		}
-		if (vtables && record.type_count) {
+		if (style->vtables && record.type_count) {
 			put_location(out, function, record.offset);
 			pgs_put_text(out, "vtables");
 			put_tallies(out, record.types, record.type_count);
 		}
 	}
+	if (style->sizes)
+		put_sizes(out, function);
 	pgs_vec_each(inlined, &function->inlined) {
 		uint64_t total = pgs_export_count(*inlined, PGS_KIND_TOTAL);
 		put_location(out, function, (*inlined)->key.call_offset);
 		put_name(out, (*inlined)->key.name, false);
 		pgs_putf(out, ":%" PRIu64 "\n", total);
-		put_body(out, *inlined, vtables, mark_threshold);
-		if (pgs_llvm_is_marked(*inlined, mark_threshold))
+		put_body(out, *inlined, style);
+		if (pgs_llvm_is_marked(*inlined, style->mark_threshold))
 			pgs_putf(out, "%*s" PGS_LLVM_ATTRIBUTES_WORD " %d\n",
 				 (int)(*inlined)->depth + 1, "", PGS_LLVM_SHOULD_BE_INLINED);
 	}
@@ -73,14 +99,12 @@ static void put_body(struct pgs_buf *out, const struct pgs_function *function, b
 			 (int)function->depth + 1, "", checksum);
 }
 
-static struct pgs_err *write_text(struct pgs_prepared *prepared, const char *path,
-				  struct pgs_buf *out)
+static struct pgs_err *put_profile(struct pgs_prepared *prepared, bool sizes, struct pgs_buf *out)
 {
-	(void)path;
 	const struct pgs_context *ctx = prepared->ctx;
 	const struct pgs_export *export;
 	TRY(pgs_prepared_source(prepared, &export));
-	uint64_t mark_threshold = pgs_llvm_mark_threshold(ctx, export);
+	struct style style = { ctx->options.vtables, sizes, pgs_llvm_mark_threshold(ctx, export) };
 	AUTO_VEC struct pgs_records records = { 0 };
 	TRY(pgs_export_unambiguous(prepared, export->module, false, &records));
 	pgs_vec_each(function, &records) {
@@ -90,9 +114,24 @@ static struct pgs_err *write_text(struct pgs_prepared *prepared, const char *pat
 		put_name(out, (*function)->key.name, false);
 		pgs_putf(out, ":%" PRIu64 ":%" PRIu64 "\n", total,
 			 pgs_export_count(*function, PGS_KIND_ENTRY));
-		put_body(out, *function, ctx->options.vtables, mark_threshold);
+		put_body(out, *function, &style);
 	}
 	return NULL;
+}
+
+static struct pgs_err *write_text(struct pgs_prepared *prepared, const char *path,
+				  struct pgs_buf *out)
+{
+	(void)path;
+	return put_profile(prepared, false, out);
+}
+
+static struct pgs_err *write_for_use(struct pgs_prepared *prepared, const char *path,
+				     struct pgs_buf *out)
+{
+	(void)path;
+	pgs_put_text(out, PGS_LLVM_USE_LINE);
+	return put_profile(prepared, true, out);
 }
 
 extern const struct pgs_format pgs_format_llvm;
@@ -118,4 +157,15 @@ const struct pgs_format pgs_format_llvm = {
 	.advise = pgs_llvm_advise,
 	.by_line = true,
 	.by_probe = true,
+};
+
+const struct pgs_format pgs_format_llvm_use = {
+	.name = "llvm-use",
+	.suffix = ".prof",
+	.summary = "the same, and what gives clang -fprofile-use its counts",
+	.write = write_for_use,
+	.account = pgs_prepared_account,
+	.is_own = is_own,
+	.advise = pgs_llvm_advise,
+	.by_line = true,
 };

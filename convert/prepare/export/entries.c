@@ -1,7 +1,7 @@
 /* How often an exported function or inlined instance was entered. */
 #include "prepare/export/export.h"
 
-static uint64_t first_count(const struct pgs_function *function)
+uint64_t pgs_export_first_count(const struct pgs_function *function)
 {
 	uint64_t count = 0, first = UINT64_MAX;
 	pgs_table_each(const struct pgs_element, line, &function->elements) {
@@ -23,7 +23,8 @@ static uint64_t first_count(const struct pgs_function *function)
 
 uint64_t pgs_export_entries(const struct pgs_function *function)
 {
-	uint64_t count = pgs_export_count(function, PGS_KIND_ENTRY) ?: first_count(function);
+	uint64_t count =
+		pgs_export_count(function, PGS_KIND_ENTRY) ?: pgs_export_first_count(function);
 	if (!function->key.caller)
 		return count;
 	/* The first line that is left of it may be in a loop. */

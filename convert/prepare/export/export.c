@@ -7,10 +7,6 @@
 /* LLVM's totals count bytes of code. This stands in where a source knows only lines. */
 #define BYTES_PER_LINE 8
 
-/* How often a loop is taken to run whose start no sample saw. LLVM assumes the same of endless
- * ones. */
-#define UNSEEN_TRIPS 4096
-
 /* The one function or inlined instance that takes all counts of a name. */
 struct joined {
 	const struct pgs_function *caller;
@@ -84,7 +80,8 @@ static struct pgs_err *join_element(struct pgs_function *to, struct pgs_element 
 	}
 	bool whole_function = element.kind == PGS_KIND_ENTRY || element.kind == PGS_KIND_COVERAGE;
 	element.offset = whole_function ? 0 : narrow(element.offset);
-	if (element.kind != PGS_KIND_EDGE && element.kind != PGS_KIND_OUTCOME)
+	if (element.kind != PGS_KIND_EDGE && element.kind != PGS_KIND_OUTCOME &&
+	    element.kind != PGS_KIND_VALUE)
 		element.other = element.index = 0;
 	TRY_ALLOC(add_count(to, element, count));
 	return NULL;
@@ -118,7 +115,7 @@ static struct pgs_err *join_function(struct join *join, const struct pgs_functio
 			TRY(join_element(to, *element, element->count));
 		} else if (pgs_kind_is_count(element->kind) || element->kind == PGS_KIND_SKIPPED ||
 			   element->kind == PGS_KIND_BYSTANDER ||
-			   element->kind == PGS_KIND_OUTCOME) {
+			   element->kind == PGS_KIND_OUTCOME || element->kind == PGS_KIND_VALUE) {
 			TRY(join_element(to, *element, count));
 		}
 		if ((element->kind == PGS_KIND_BLOCK || element->kind == PGS_KIND_ENTRY) &&
@@ -247,7 +244,7 @@ static uint64_t peak_of(const struct pgs_function *function)
  */
 static struct pgs_err *assume_entry(struct pgs_function *function)
 {
-	uint64_t peak = peak_of(function), entries = peak / UNSEEN_TRIPS ?: 1;
+	uint64_t peak = peak_of(function), entries = peak / PGS_EXPORT_UNSEEN_TRIPS ?: 1;
 	if (!peak || pgs_export_count(function, PGS_KIND_ENTRY))
 		return NULL;
 	struct pgs_element *first = NULL;

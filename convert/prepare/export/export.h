@@ -9,13 +9,15 @@ struct pgs_prepared;
 
 /* Compilers keep branch weights in 32 bits, and add some of them up. */
 #define PGS_EXPORT_MAX_COUNT (1ULL << 31)
+/* Of a loop whose start no sample saw. LLVM assumes the same of endless ones. */
+#define PGS_EXPORT_UNSEEN_TRIPS 4096
 
 struct pgs_export {
 	struct pgs_profile *profile; /* owns the module */
 	/*
 	 * Sorted, with one function of each name, and one inlined instance of each name at a call.
 	 * Line offsets have 16 bits. All elements are in one layer, with counts equal to weights:
-	 * BLOCK, TARGET, TYPE, EDGE, SKIPPED, BYSTANDER, OUTCOME, ENTRY, COVERAGE, CHECKSUM,
+	 * BLOCK, TARGET, TYPE, EDGE, VALUE, SKIPPED, BYSTANDER, OUTCOME, ENTRY, COVERAGE, CHECKSUM,
 	 * MARK, and for every function a TOTAL. No count but a total is much above
 	 * PGS_EXPORT_MAX_COUNT.
 	 */
@@ -56,6 +58,8 @@ MUST_CHECK struct pgs_err *pgs_export_cold(struct pgs_prepared *prepared,
 					   const struct pgs_export *export,
 					   struct pgs_cold_names *out);
 
+/* That of its first line that ran. */
+uint64_t pgs_export_first_count(const struct pgs_function *function);
 /* An inlined instance has no entry count, so its first line or the line of its call stands in. */
 uint64_t pgs_export_entries(const struct pgs_function *function);
 

@@ -1,5 +1,6 @@
 /* show --json. Its fields are a promise: see docs/reference/show.md. */
 #include "cli/json.h"
+#include "bpf/abi/tables.h"
 #include "cli/show/show.h"
 
 #include <inttypes.h>
@@ -95,6 +96,15 @@ static void put_sites(struct writer *w, struct json_object *list,
 		struct json_object *types = cli_json_array(&w->json, object, "types");
 		pgs_vec_each(tally, &site->types)
 			put_tally(w, types, tally, true);
+		struct json_object *sizes = cli_json_array(&w->json, object, "sizes");
+		pgs_vec_each(size, &site->sizes) {
+			struct json_object *bucket = cli_json_object(&w->json, sizes, NULL);
+			cli_json_count(&w->json, bucket, "from", size->bucket);
+			if (size->bucket < PGS_LAST_BUCKET)
+				cli_json_count(&w->json, bucket, "to",
+					       pgs_bucket_end(size->bucket));
+			cli_json_count(&w->json, bucket, "count", size->count);
+		}
 	}
 }
 

@@ -20,6 +20,7 @@ static const char *kind_name(struct show *show, uint32_t kind)
 		{ PGS_KIND_TIME, "time" },	   { PGS_KIND_COVERAGE, "coverage" },
 		{ PGS_KIND_CALLER, "caller" },	   { PGS_KIND_TOTAL, "total" },
 		{ PGS_KIND_CHECKSUM, "checksum" }, { PGS_KIND_MARK, "mark" },
+		{ PGS_KIND_VALUE, "value" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (names[i].kind == kind)

@@ -4,6 +4,7 @@
  */
 #include "record/code/pieces.h"
 
+#include "elf/imports.h"
 #include "lift/entry_points.h"
 #include "lift/generated.h"
 #include "lift/vdso.h"
@@ -60,6 +61,12 @@ static size_t read_at(const void *owner, uint32_t offset, uint8_t *bytes, size_t
 	return (size_t)PGS_MAX(got, 0);
 }
 
+static bool takes_size(const void *owner, uint64_t slot_offset)
+{
+	const struct code_file *file = owner;
+	return pgs_takes_size(pgs_binary_import_at(file->binary, file->first_vaddr + slot_offset));
+}
+
 /* Reads the whole lines of a segment's code from `start` to `end`, and a margin around them. */
 static struct pgs_code_span read_code(struct code_store *store, struct code_file *file,
 				      const struct pgs_segment *segment, uint64_t start,
@@ -82,6 +89,7 @@ static struct pgs_code_span read_code(struct code_store *store, struct code_file
 				       .first_offset = (uint32_t)(start - file->first_vaddr),
 				       .bytes = bytes,
 				       .read = read_at,
+				       .takes_size = takes_size,
 				       .file = file,
 				       .arch = pgs_binary_arch(file->binary),
 				       .size = end - start,

@@ -10,7 +10,7 @@
  *   ;;    succ:       3 [34.0% (guessed)]  count:365072224 (estimated locally) (TRUE_VALUE)
  *   ;;                4 [66.0% (guessed)]  count:708669600 (estimated locally) (FALSE_VALUE)
  */
-#include "formats/gcc/gcda/unit.h"
+#include "formats/gcc/gcda/compile.h"
 
 #include "base/text.h"
 #include "source/outcomes.h"
@@ -20,14 +20,17 @@
 
 /* Below the last digit that gcc prints of a probability. */
 #define LEAST_GUESS 0.0003
+#define SIZE_HISTOGRAMS 3
 
 struct reader {
-	struct pgs_gcc_unit *unit;
+	struct pgs_unit *unit;
 	size_t next; /* the functions come in the order of the notes */
-	struct pgs_gcc_function *function; /* NULL outside one */
+	struct pgs_unit_function *function; /* NULL outside one */
 	uint32_t block; /* 0 outside one */
 	uint32_t discriminator; /* gcc 12 has one for the whole block */
 	bool in_successors;
+	uint64_t profiled; /* a hash of the statement that had the last histogram */
+	uint32_t repeats;
 	/* The block's last comparison that became a value, as for __builtin_expect. */
 	struct pgs_test flag;
 	char flag_name[32]; /* of that value or its latest copy; empty if there is none */
@@ -113,7 +116,7 @@ static void read_assignment(struct reader *reader, const char *text)
 }
 
 static void read_test(const struct reader *reader, const char *text, uint32_t column,
-		      struct pgs_gcc_statement *statement)
+		      struct pgs_unit_statement *statement)
 {
 	struct pgs_test comparison;
 	if (!read_comparison(text, &comparison))
@@ -126,11 +129,11 @@ static void read_test(const struct reader *reader, const char *text, uint32_t co
 	}
 	statement->test = pgs_test_key(column, &comparison);
 	statement->if_true = comparison.taken;
-	statement->code = statement->test ? PGS_GCC_TEST : PGS_GCC_PLAIN;
+	statement->code = statement->test ? PGS_UNIT_TEST : PGS_UNIT_PLAIN;
 }
 
 static struct pgs_err *read_callee(struct reader *reader, const char *name, size_t length,
-				   struct pgs_gcc_statement *statement)
+				   struct pgs_unit_statement *statement)
 {
 	bool labelled = *name == '*';
 	TRY_ALLOC(statement->callee =
@@ -138,8 +141,23 @@ static struct pgs_err *read_callee(struct reader *reader, const char *name, size
 	return NULL;
 }
 
+/* Whether gcc profiles the size of a call: that of a copy or a fill, unless it is a constant. */
+static bool is_sized(const char *call)
+{
+	static const char *const callees[] = { "memcpy", "memmove", "mempcpy", "memset" };
+	pgs_skip_prefix(&call, "__builtin_");
+	const char *size = strrchr(call, ',');
+	for (size_t i = 0; size && i < ARRAY_SIZE(callees); i++) {
+		const char *rest = call;
+		if (pgs_skip_prefix(&rest, callees[i]) &&
+		    (pgs_starts_with(rest, " (") || pgs_starts_with(rest, "D.")))
+			return pgs_skip_prefix(&size, ", ") && !isdigit((unsigned char)*size);
+	}
+	return false;
+}
+
 static struct pgs_err *read_call(struct reader *reader, const char *text,
-				 struct pgs_gcc_statement *statement)
+				 struct pgs_unit_statement *statement)
 {
 	const char *assigned = strstr(text, " = ");
 	if (!callee_length(text) && assigned)
@@ -148,13 +166,14 @@ static struct pgs_err *read_call(struct reader *reader, const char *text,
 	/* gcc's internal functions begin with a dot. */
 	if (!length || *text == '.')
 		return NULL;
-	statement->code = declared ? PGS_GCC_CALL : PGS_GCC_INDIRECT_CALL;
+	statement->code = declared ? PGS_UNIT_CALL : PGS_UNIT_INDIRECT_CALL;
+	statement->sized = declared && is_sized(text);
 	return declared ? read_callee(reader, text, declared, statement) : NULL;
 }
 
 /* [FILE:LINE:COLUMN] or [FILE:LINE:COLUMN discrim N], where the file's name may hold anything. */
 static struct pgs_err *read_position(struct reader *reader, const char *text,
-				     struct pgs_gcc_statement *statement, uint32_t *column)
+				     struct pgs_unit_statement *statement, uint32_t *column)
 {
 	const char *end = *text == '[' ? strstr(text, "] ") : NULL;
 	const char *second = end ? memrchr(text, ':', (size_t)(end - text)) : NULL;
@@ -175,17 +194,17 @@ static struct pgs_err *read_position(struct reader *reader, const char *text,
 
 static struct pgs_err *read_statement(struct reader *reader, const char *text)
 {
-	struct pgs_gcc_statement statement = { .discriminator = reader->discriminator,
-					       .block = reader->block };
+	struct pgs_unit_statement statement = { .discriminator = reader->discriminator,
+						.block = reader->block };
 	uint32_t column = 0;
 	TRY(read_position(reader, text, &statement, &column));
 	text = skip_positions(text);
 	if (pgs_skip_prefix(&text, "# DEBUG INLINE_ENTRY ")) {
 		size_t length = strcspn(text, " ");
-		statement.code = PGS_GCC_INLINED;
+		statement.code = PGS_UNIT_INLINED;
 		TRY(read_callee(reader, text, declared_length(text, length) ?: length, &statement));
 	} else if (pgs_skip_prefix(&text, "# DEBUG BEGIN_STMT")) {
-		statement.code = PGS_GCC_BEGIN;
+		statement.code = PGS_UNIT_BEGIN;
 	} else if (*text == '#' || pgs_skip_prefix(&text, "//") || strstr(text, "{CLOBBER")) {
 		return NULL;
 	} else if (pgs_skip_prefix(&text, "if (")) {
@@ -194,7 +213,7 @@ static struct pgs_err *read_statement(struct reader *reader, const char *text)
 		read_assignment(reader, text);
 		TRY(read_call(reader, text, &statement));
 	}
-	if (!statement.file && statement.code != PGS_GCC_INDIRECT_CALL)
+	if (!statement.file && statement.code != PGS_UNIT_INDIRECT_CALL && !statement.sized)
 		return NULL;
 	TRY_ALLOC(pgs_vec_push(&reader->function->statements, statement));
 	reader->function->blocks.at[reader->block].statements++;
@@ -214,11 +233,11 @@ static double read_probability(const char *text)
 
 static void read_successor(struct reader *reader, const char *text)
 {
-	uint64_t to = PGS_GCC_EXIT;
+	uint64_t to = PGS_UNIT_EXIT;
 	text += strspn(text, " ");
 	if (!pgs_skip_prefix(&text, "EXIT") && !pgs_scan_u64(&text, 10, &to))
 		return;
-	pgs_gcc_each_arc(arc, reader->function, reader->block) {
+	pgs_unit_each_arc(arc, reader->function, reader->block) {
 		if (arc->to != to)
 			continue;
 		arc->guess = pgs_skip_prefix(&text, " [") ? read_probability(text) : 1;
@@ -229,9 +248,9 @@ static void read_successor(struct reader *reader, const char *text)
 
 static struct pgs_err *begin_block(struct reader *reader, const char *line)
 {
-	struct pgs_gcc_function *function = reader->function;
+	struct pgs_unit_function *function = reader->function;
 	uint64_t index = number_after(line, "basic block ");
-	if (index < PGS_GCC_FIRST_BLOCK || index <= reader->block || index >= function->blocks.n)
+	if (index < PGS_UNIT_FIRST_BLOCK || index <= reader->block || index >= function->blocks.n)
 		return pgs_errf(PGS_EMISMATCH, "the notes have other blocks for %s",
 				function->name);
 	reader->block = (uint32_t)index;
@@ -250,8 +269,9 @@ static void begin_function(struct reader *reader, const char *line)
 		name--;
 	reader->function = NULL;
 	reader->block = 0;
+	reader->profiled = 0;
 	for (size_t i = reader->next; name && i < reader->unit->functions.n; i++) {
-		struct pgs_gcc_function *function = &reader->unit->functions.at[i];
+		struct pgs_unit_function *function = &reader->unit->functions.at[i];
 		const char *rest = name + (*name == '*');
 		if (pgs_skip_prefix(&rest, function->name + (*function->name == '*')) &&
 		    rest == end) {
@@ -262,13 +282,31 @@ static void begin_function(struct reader *reader, const char *line)
 	}
 }
 
+/* gcc names a statement for each of its histograms: thrice for a size or an unsigned remainder. */
+static struct pgs_err *read_histogram(struct reader *reader, const char *text)
+{
+	struct pgs_unit_function *function = reader->function;
+	uint64_t hash = pgs_hash(text, strlen(text));
+	bool is_first = hash != reader->profiled || reader->repeats == SIZE_HISTOGRAMS;
+	reader->profiled = hash;
+	reader->repeats = is_first ? 1 : reader->repeats + 1;
+	function->histograms++;
+	const char *assigned = strstr(text, " = ");
+	text = assigned ? assigned + strlen(" = ") : text;
+	bool sized = is_sized(text);
+	bool divides = !callee_length(text) && (strstr(text, " / ") || strstr(text, " % "));
+	function->remainders += divides && reader->repeats == 2;
+	TRY_ALLOC(!is_first || !(sized || divides) || pgs_vec_push(&function->common, sized));
+	return NULL;
+}
+
 static struct pgs_err *read_in_function(struct reader *reader, const char *line)
 {
 	if (pgs_starts_with(line, ";;   basic block ") && reader->block != UINT32_MAX)
 		return begin_block(reader, line);
 	if (pgs_skip_prefix(&line, "Stmt "))
-		reader->function->histograms++;
-	else if (strcmp(line, "}") == 0 && reader->block)
+		return read_histogram(reader, line);
+	if (strcmp(line, "}") == 0 && reader->block)
 		reader->block = UINT32_MAX; /* the pass may print the function again */
 	else if (!reader->block || reader->block == UINT32_MAX)
 		return NULL;
@@ -283,7 +321,7 @@ static struct pgs_err *read_in_function(struct reader *reader, const char *line)
 
 static struct pgs_err *read_line(struct reader *reader, const char *line)
 {
-	struct pgs_gcc_unit *unit = reader->unit;
+	struct pgs_unit *unit = reader->unit;
 	const char *path = unit->counts_path || pgs_starts_with(line, "  ") ?
 				   NULL :
 				   strstr(line, "missed: file ");
@@ -298,7 +336,7 @@ static struct pgs_err *read_line(struct reader *reader, const char *line)
 	return NULL;
 }
 
-struct pgs_err *pgs_gcc_read_dump(struct pgs_input *dump, struct pgs_gcc_unit *unit)
+struct pgs_err *pgs_gcc_read_dump(struct pgs_input *dump, struct pgs_unit *unit)
 {
 	struct reader reader = { .unit = unit };
 	for (;;) {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/context.h"
-#include "formats/gcc/gcda/unit.h"
+#include "formats/gcc/gcda/compile.h"
 #include "profile/profile.h"
 
 /* `module` is an exported one, and good for no other unit afterwards. A function that no sample saw
  * is left out, and gcc guesses. */
 MUST_CHECK struct pgs_err *pgs_gcda_write(const struct pgs_context *ctx, struct pgs_module *module,
-					  struct pgs_gcc_unit *unit, struct pgs_buf *out);
+					  struct pgs_unit *unit, struct pgs_buf *out);

@@ -3,7 +3,7 @@
  * everywhere, such as "operator()". The unit shows what it declares at that place, and so also
  * which counts are of another file's static function.
  */
-#include "formats/gcc/gcda/records.h"
+#include "formats/gcc/gcda/compile.h"
 
 #include "base/text.h"
 
@@ -73,7 +73,7 @@ static struct pgs_err *rename_instance(struct index *index, struct pgs_function 
 	return NULL;
 }
 
-struct pgs_err *pgs_gcc_rename(struct pgs_module *module, struct pgs_gcc_unit *unit)
+struct pgs_err *pgs_gcc_rename(struct pgs_module *module, struct pgs_unit *unit)
 {
 	AUTO(index_fini)
 	struct index index = { &unit->pool, PGS_TABLE(struct declaration, name),
@@ -81,7 +81,7 @@ struct pgs_err *pgs_gcc_rename(struct pgs_module *module, struct pgs_gcc_unit *u
 	pgs_vec_each(function, &unit->functions) {
 		TRY(declare(&index, function->name, function->file, function->line));
 		pgs_vec_each(statement, &function->statements) {
-			if (statement->code == PGS_GCC_INLINED)
+			if (statement->code == PGS_UNIT_INLINED)
 				TRY(declare(&index, statement->callee, statement->file,
 					    statement->line));
 		}

@@ -1,5 +1,5 @@
 /* Reads the graphs of a .gcno file. Checked against gcc 12 to 16. */
-#include "formats/gcc/gcda/unit.h"
+#include "formats/gcc/gcda/compile.h"
 
 #define MAGIC 0x67636e6fU
 #define TAG_FUNCTION 0x01000000U
@@ -14,9 +14,9 @@ static const char *read_string(struct pgs_cursor *in, struct pgs_pool *pool)
 	return pgs_intern_n(pool, text.size ? (const char *)text.data : "", text.size);
 }
 
-static struct pgs_err *read_function(struct pgs_cursor *in, struct pgs_gcc_unit *unit)
+static struct pgs_err *read_function(struct pgs_cursor *in, struct pgs_unit *unit)
 {
-	struct pgs_gcc_function function = { 0 };
+	struct pgs_unit_function function = { 0 };
 	function.ident = pgs_le32(in);
 	function.line_checksum = pgs_le32(in);
 	function.graph_checksum = pgs_le32(in);
@@ -30,25 +30,25 @@ static struct pgs_err *read_function(struct pgs_cursor *in, struct pgs_gcc_unit 
 	return NULL;
 }
 
-static struct pgs_err *read_arcs(struct pgs_cursor *in, struct pgs_gcc_function *function)
+static struct pgs_err *read_arcs(struct pgs_cursor *in, struct pgs_unit_function *function)
 {
 	uint32_t from = pgs_le32(in);
-	if (from >= function->blocks.n || from == PGS_GCC_EXIT || function->blocks.at[from].arcs)
+	if (from >= function->blocks.n || from == PGS_UNIT_EXIT || function->blocks.at[from].arcs)
 		return pgs_errf(PGS_EFORMAT, "%s has stray arcs", function->name);
 	function->blocks.at[from].first_arc = (uint32_t)function->arcs.n;
 	while (pgs_left(in)) {
 		uint32_t to = pgs_le32(in), flags = pgs_le32(in);
-		if (to >= function->blocks.n || to == PGS_GCC_ENTRY)
+		if (to >= function->blocks.n || to == PGS_UNIT_ENTRY)
 			return pgs_errf(PGS_EFORMAT, "%s has an arc to no block", function->name);
 		TRY_ALLOC(pgs_vec_push(&function->arcs,
-				       (struct pgs_gcc_arc){ from, to, !(flags & ON_TREE),
-							     .fake = flags & FAKE }));
+				       (struct pgs_unit_arc){ from, to, !(flags & ON_TREE),
+							      .fake = flags & FAKE }));
 		function->blocks.at[from].arcs++;
 	}
 	return NULL;
 }
 
-struct pgs_err *pgs_gcc_read_notes(struct pgs_cursor notes, struct pgs_gcc_unit *unit)
+struct pgs_err *pgs_gcc_read_notes(struct pgs_cursor notes, struct pgs_unit *unit)
 {
 	if (pgs_le32(&notes) != MAGIC)
 		return pgs_errf(PGS_EFORMAT, "not a file of gcc's notes");
@@ -61,20 +61,20 @@ struct pgs_err *pgs_gcc_read_notes(struct pgs_cursor notes, struct pgs_gcc_unit 
 	while (pgs_left(&notes)) {
 		uint32_t tag = pgs_le32(&notes);
 		struct pgs_cursor record = pgs_subcursor(&notes, pgs_le32(&notes));
-		struct pgs_gcc_function *function =
+		struct pgs_unit_function *function =
 			unit->functions.n ? &unit->functions.at[unit->functions.n - 1] : NULL;
 		if (tag == TAG_FUNCTION) {
 			TRY(read_function(&record, unit));
 		} else if (tag == TAG_BLOCKS && function) {
 			uint32_t blocks = pgs_le32(&record);
-			if (function->blocks.n || blocks < PGS_GCC_FIRST_BLOCK ||
+			if (function->blocks.n || blocks < PGS_UNIT_FIRST_BLOCK ||
 			    blocks > blocks_left)
 				return pgs_errf(PGS_EFORMAT, "%s has a wrong number of blocks",
 						function->name);
 			blocks_left -= blocks;
 			while (blocks--)
 				TRY_ALLOC(pgs_vec_push(&function->blocks,
-						       (struct pgs_gcc_block){ 0 }));
+						       (struct pgs_unit_block){ 0 }));
 		} else if (tag == TAG_ARCS && function) {
 			TRY(read_arcs(&record, function));
 		}
@@ -83,17 +83,4 @@ struct pgs_err *pgs_gcc_read_notes(struct pgs_cursor notes, struct pgs_gcc_unit 
 	pgs_vec_each(function, &unit->functions)
 		notes.overrun |= !function->arcs.n;
 	return pgs_cursor_check(&notes, "a record");
-}
-
-void pgs_gcc_unit_fini(struct pgs_gcc_unit *unit)
-{
-	pgs_vec_each(function, &unit->functions) {
-		pgs_vec_fini(&function->blocks);
-		pgs_vec_fini(&function->arcs);
-		pgs_vec_fini(&function->statements);
-		pgs_vec_fini(&function->frames);
-		pgs_vec_fini(&function->order);
-	}
-	pgs_vec_fini(&unit->functions);
-	pgs_pool_fini(&unit->pool);
 }

@@ -1,15 +1,17 @@
 /*
  * Puts the evidence on the one flow graph, and repairs that. Where nothing was measured, a branch
- * keeps the odds that gcc guessed.
+ * keeps the odds that the compiler guessed.
  */
-#include "formats/gcc/gcda/evidence.h"
+#include "formats/unit/evidence.h"
 
 #include "cfg/infer.h"
+#include "prepare/export/export.h"
 
 /* Evidence of weight 1 counts this many times as much as a node of exposure 1. */
-#define EXPOSURE 4
-#define MAX_WEIGHT 12
-#define OUTCOME_WEIGHT 6
+#define EXPOSURE 8
+#define OUTCOME_WEIGHT 4
+/* The guess below which a compiler means "never", as for a call that does not return. */
+#define NEVER 0.001
 #define MOST_RUNS 0.75
 /* Enough for the arms of a branch to hold its odds. */
 #define LEAST_ESTIMATE 1024
@@ -21,8 +23,8 @@ struct forecast {
 };
 
 struct builder {
-	const struct pgs_gcc_evidence *evidence;
-	struct pgs_gcc_function *function;
+	const struct pgs_unit_evidence *evidence;
+	struct pgs_unit_function *function;
 	struct forecast *forecasts;
 	uint32_t *links; /* by arc */
 	struct pgs_graph graph;
@@ -35,7 +37,7 @@ static void builder_fini(struct builder *builder)
 	pgs_graph_fini(&builder->graph);
 }
 
-static double share_of(const struct builder *builder, const struct pgs_gcc_arc *arc)
+static double share_of(const struct builder *builder, const struct pgs_unit_arc *arc)
 {
 	const uint64_t *outcomes = builder->evidence->blocks[arc->from].outcomes;
 	uint64_t runs = outcomes[0] + outcomes[1];
@@ -45,18 +47,18 @@ static double share_of(const struct builder *builder, const struct pgs_gcc_arc *
 /* A first count for each block, which the odds of its branch are stated on. */
 static void forecast(struct builder *builder)
 {
-	const struct pgs_gcc_function *function = builder->function;
+	const struct pgs_unit_function *function = builder->function;
 	pgs_vec_each(index, &function->order) {
-		const struct pgs_gcc_estimate *estimate = &builder->evidence->blocks[*index];
+		const struct pgs_unit_estimate *estimate = &builder->evidence->blocks[*index];
 		struct forecast *block = &builder->forecasts[*index];
 		double guess = function->blocks.at[*index].guess;
 		/* gcc's guess of the block exceeds that of those arcs by the trips of a loop. */
 		double trips = block->guessed > 0 ? PGS_MAX(guess / block->guessed, 1) : 1;
 		block->count = estimate->weight ? (double)estimate->count : block->arriving * trips;
 		block->count = PGS_MIN(block->count, MAX_ESTIMATE);
-		pgs_gcc_each_arc(arc, function, *index) {
+		pgs_unit_each_arc(arc, function, *index) {
 			double share =
-				*index == PGS_GCC_ENTRY ? !arc->fake : share_of(builder, arc);
+				*index == PGS_UNIT_ENTRY ? !arc->fake : share_of(builder, arc);
 			builder->forecasts[arc->to].arriving += block->count * share;
 			builder->forecasts[arc->to].guessed += guess * arc->guess;
 		}
@@ -69,12 +71,12 @@ static bool add_node(struct builder *builder, uint64_t count, uint32_t weight)
 		&builder->graph,
 		(struct pgs_node){ .offset = builder->graph.nodes.n,
 				   .count = count,
-				   .exposure = EXPOSURE * PGS_MIN(weight, MAX_WEIGHT) });
+				   .exposure = EXPOSURE * PGS_MIN(weight, PGS_UNIT_SURE) });
 }
 
 /* Where a test was inlined, it may have survived only in some copies, whose odds are not the rule.
  */
-static bool has_seen_most_runs(const struct pgs_gcc_estimate *estimate)
+static bool has_seen_most_runs(const struct pgs_unit_estimate *estimate)
 {
 	uint64_t runs = estimate->outcomes[0] + estimate->outcomes[1];
 	return runs &&
@@ -82,16 +84,18 @@ static bool has_seen_most_runs(const struct pgs_gcc_estimate *estimate)
 }
 
 /* Node 1 has no block. It counts the calls, apart from what computed gotos add to the entry. */
-static bool add_arc(struct builder *builder, const struct pgs_gcc_arc *arc)
+static bool add_arc(struct builder *builder, const struct pgs_unit_arc *arc)
 {
-	const struct pgs_gcc_estimate *estimate = &builder->evidence->blocks[arc->from];
-	struct pgs_link link = { .from = arc->from == PGS_GCC_ENTRY && !arc->fake ? 1 : arc->from,
-				 .to = arc->to == PGS_GCC_EXIT ? PGS_OUTSIDE : arc->to,
+	const struct pgs_unit_estimate *estimate = &builder->evidence->blocks[arc->from];
+	struct pgs_link link = { .from = arc->from == PGS_UNIT_ENTRY && !arc->fake ? 1 : arc->from,
+				 .to = arc->to == PGS_UNIT_EXIT ? PGS_OUTSIDE : arc->to,
 				 .unlikely = arc->throws };
 	size_t ways = 0;
-	pgs_gcc_each_arc(other, builder->function, arc->from)
+	pgs_unit_each_arc(other, builder->function, arc->from)
 		ways += !other->fake && !other->throws;
 	link.measured = ways > 1 && !arc->fake && !arc->throws;
+	link.unlikely |=
+		link.measured && arc->guess < NEVER && !builder->evidence->blocks[arc->to].count;
 	link.guessed = link.measured && !has_seen_most_runs(estimate);
 	if (link.measured)
 		link.count =
@@ -107,9 +111,9 @@ static bool add_arc(struct builder *builder, const struct pgs_gcc_arc *arc)
 	       pgs_graph_add_link(&builder->graph, rest);
 }
 
-static bool is_escape(const struct pgs_gcc_function *function, const struct pgs_gcc_arc *arc)
+static bool is_escape(const struct pgs_unit_function *function, const struct pgs_unit_arc *arc)
 {
-	return arc->fake && arc->to == PGS_GCC_EXIT && function->blocks.at[arc->from].arcs > 1;
+	return arc->fake && arc->to == PGS_UNIT_EXIT && function->blocks.at[arc->from].arcs > 1;
 }
 
 /* Calls are taken to return, but for those of a loop that has no other end. */
@@ -126,8 +130,8 @@ static struct pgs_err *add_escapes(struct builder *builder)
 	return NULL;
 }
 
-struct pgs_err *pgs_gcc_count_arcs(const struct pgs_gcc_evidence *evidence,
-				   struct pgs_gcc_function *function)
+struct pgs_err *pgs_unit_count_arcs(const struct pgs_unit_evidence *evidence,
+				    struct pgs_unit_function *function)
 {
 	AUTO(builder_fini)
 	struct builder builder = { evidence, function,
@@ -135,11 +139,13 @@ struct pgs_err *pgs_gcc_count_arcs(const struct pgs_gcc_evidence *evidence,
 				   .links = calloc(function->arcs.n, sizeof(uint32_t)) };
 	TRY_ALLOC(builder.forecasts && builder.links);
 	builder.graph.inflated = true;
+	/* gcc rounds a lone entry to 0 as it inlines, and takes all behind that for cold. */
+	builder.graph.most_trips = PGS_EXPORT_UNSEEN_TRIPS;
 	forecast(&builder);
 	TRY_ALLOC(add_node(&builder, 0, 0));
 	for (size_t i = 1; i < function->blocks.n; i++) {
-		const struct pgs_gcc_estimate *block =
-			&evidence->blocks[i == 1 ? PGS_GCC_ENTRY : i];
+		const struct pgs_unit_estimate *block =
+			&evidence->blocks[i == 1 ? PGS_UNIT_ENTRY : i];
 		TRY_ALLOC(add_node(&builder, block->count, block->weight));
 	}
 	TRY_ALLOC(pgs_graph_add_link(&builder.graph, (struct pgs_link){ .to = 1 }));

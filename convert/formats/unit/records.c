@@ -1,5 +1,5 @@
 /* Indexes a profile by name, follows its lines through edits, and binds frames to its instances. */
-#include "formats/gcc/gcda/records.h"
+#include "formats/unit/records.h"
 
 #include "prepare/export/export.h"
 
@@ -16,17 +16,21 @@ struct beginning {
 	bool unused;
 };
 
+struct call {
+	uint32_t line, discriminator; /* an offset; from gcc, that of its statement */
+};
+
 struct use {
 	const void *of;
 	uint64_t frames;
 };
 
-struct pgs_gcc_record *pgs_gcc_record_of(const struct pgs_gcc_records *records, const char *name)
+struct pgs_unit_record *pgs_unit_record_of(const struct pgs_unit_records *records, const char *name)
 {
 	return pgs_table_find(&records->by_name, (const void *)&name);
 }
 
-uint64_t pgs_gcc_callee_key(const char *name)
+uint64_t pgs_unit_callee_key(const char *name)
 {
 	uint64_t key = 0;
 	bool mangled = name[0] == '_' && name[1] == 'Z';
@@ -38,19 +42,19 @@ uint64_t pgs_gcc_callee_key(const char *name)
 	return key;
 }
 
-uint32_t pgs_gcc_line_now(const struct pgs_gcc_record *record, uint64_t offset)
+uint32_t pgs_unit_line_now(const struct pgs_unit_record *record, uint64_t offset)
 {
 	uint32_t line = pgs_source_line_offset(offset);
 	return line < record->lines.n ? record->lines.offsets[line] : line;
 }
 
-static struct pgs_gcc_record *put_record(struct pgs_gcc_records *records, const char *name)
+static struct pgs_unit_record *put_record(struct pgs_unit_records *records, const char *name)
 {
 	name = pgs_intern(&records->unit->pool, name);
 	return name ? pgs_table_put(&records->by_name, (const void *)&name) : NULL;
 }
 
-static struct pgs_err *index_instance(struct pgs_gcc_records *records,
+static struct pgs_err *index_instance(struct pgs_unit_records *records,
 				      const struct pgs_function *instance)
 {
 	uint32_t last_line = 0;
@@ -61,7 +65,7 @@ static struct pgs_err *index_instance(struct pgs_gcc_records *records,
 			records->peak = PGS_MAX(records->peak, element->count);
 		if (element->kind != PGS_KIND_TARGET || !element->handle)
 			continue;
-		struct pgs_gcc_record *callee = put_record(records, element->handle->name);
+		struct pgs_unit_record *callee = put_record(records, element->handle->name);
 		TRY_ALLOC(callee);
 		callee->calls = pgs_sat_add(callee->calls, element->count);
 	}
@@ -70,8 +74,9 @@ static struct pgs_err *index_instance(struct pgs_gcc_records *records,
 		last_line = line <= PGS_OUTLINE_LINES ? PGS_MAX(last_line, line) : last_line;
 		TRY(index_instance(records, *inlined));
 	}
-	struct pgs_gcc_record *record = put_record(records, instance->key.name);
+	struct pgs_unit_record *record = put_record(records, instance->key.name);
 	TRY_ALLOC(record && pgs_vec_push(&record->instances, instance));
+	record->split |= pgs_export_count(instance, PGS_KIND_SPLIT) != 0;
 	record->last_line = PGS_MAX(record->last_line, last_line);
 	return NULL;
 }
@@ -85,33 +90,35 @@ static struct pgs_err *outline(struct pgs_outline *to, uint64_t offset, const ch
 		to->lines = PGS_TABLE(struct pgs_outline_line, columns);
 	struct pgs_outline_line *line = pgs_table_put(&to->lines, &offset);
 	TRY_ALLOC(line);
-	uint64_t hash = callee ? pgs_gcc_callee_key(callee) : pgs_hash(&test, sizeof(test));
+	uint64_t hash = callee ? pgs_unit_callee_key(callee) : pgs_hash(&test, sizeof(test));
 	uint64_t bits = 1ULL << hash % 32 | 1ULL << (32 + (hash >> 32) % 32);
 	line->callees |= callee ? bits : 0;
 	line->constants |= test ? bits : 0;
 	return NULL;
 }
 
-static struct pgs_err *outline_function(struct pgs_gcc_records *records,
-					const struct pgs_gcc_function *function)
+static struct pgs_err *outline_function(struct pgs_unit_records *records,
+					struct pgs_unit_function *function)
 {
-	struct pgs_gcc_record *record = pgs_gcc_record_of(records, function->frames.at[0].name);
-	if (record)
+	struct pgs_unit_record *record = pgs_unit_record_of(records, function->frames.at[0].name);
+	if (record) {
+		TRY_ALLOC(pgs_vec_push(&record->functions, function));
 		TRY(outline(&record->code, function->end_line - function->line, NULL, 0));
+	}
 	pgs_vec_each(statement, &function->statements) {
 		if (statement->frame == UINT32_MAX)
 			continue;
-		const struct pgs_gcc_frame *frame = &function->frames.at[statement->frame];
+		const struct pgs_unit_frame *frame = &function->frames.at[statement->frame];
 		uint32_t line = statement->line;
-		if (statement->code == PGS_GCC_INLINED) {
+		if (statement->code == PGS_UNIT_INLINED) {
 			line = frame->previous_line;
 			frame = &function->frames.at[frame->previous];
 		}
-		if (!(record = pgs_gcc_record_of(records, frame->name)))
+		if (!(record = pgs_unit_record_of(records, frame->name)))
 			continue;
 		struct beginning beginning = { .name = frame->name, .line = line - frame->line };
 		TRY(outline(&record->code, beginning.line, statement->callee, statement->test));
-		if (statement->code == PGS_GCC_BEGIN)
+		if (statement->code == PGS_UNIT_BEGIN)
 			TRY_ALLOC(pgs_table_put(&records->beginnings, &beginning));
 	}
 	return NULL;
@@ -128,7 +135,7 @@ static void outline_fini(struct pgs_outline *outline)
 	pgs_table_fini(&outline->lines);
 }
 
-static struct pgs_err *align(struct pgs_gcc_record *record)
+static struct pgs_err *align(struct pgs_unit_record *record)
 {
 	AUTO(outline_fini) struct pgs_outline old = { 0 };
 	pgs_vec_each(instance, &record->instances) {
@@ -151,8 +158,8 @@ static struct pgs_err *align(struct pgs_gcc_record *record)
 }
 
 /* Whether a line of a function belongs to the statement that begins at `start`. */
-static bool is_in_statement(const struct pgs_gcc_records *records, const char *name, uint32_t start,
-			    uint32_t line)
+static bool is_in_statement(const struct pgs_unit_records *records, const char *name,
+			    uint32_t start, uint32_t line)
 {
 	if (line - start > MAX_STATEMENT_LINES)
 		return false;
@@ -164,18 +171,30 @@ static bool is_in_statement(const struct pgs_gcc_records *records, const char *n
 	return true;
 }
 
-/* Takes the counts of a call in the statement at `start` of the frame `caller`, if there is one. */
-static struct pgs_err *bind(const struct pgs_gcc_records *records,
-			    const struct pgs_gcc_source *caller, uint32_t start,
-			    struct pgs_gcc_source *source)
+/* Whether a call that the profile has at an offset can be that of a frame. Gives its line now. */
+static bool is_at_call(const struct pgs_unit_records *records, const struct pgs_unit_record *caller,
+		       const struct call *call, uint64_t offset, uint32_t *line)
 {
-	const struct pgs_gcc_record *record = caller->record;
-	uint64_t key = pgs_gcc_callee_key(source->record->name), calls = 0, entries = 0;
+	*line = pgs_unit_line_now(caller, offset);
+	if (records->unit->exact)
+		return *line == call->line &&
+		       pgs_source_discriminator(offset) == call->discriminator;
+	return is_in_statement(records, caller->name, call->line, *line);
+}
+
+/* Takes the counts of a call in the frame `caller`, if there is one. */
+static struct pgs_err *bind(const struct pgs_unit_records *records,
+			    const struct pgs_unit_source *caller, const struct call *call,
+			    struct pgs_unit_source *source)
+{
+	const struct pgs_unit_record *record = caller->record;
+	uint64_t key = pgs_unit_callee_key(source->record->name), calls = 0, entries = 0;
 	pgs_vec_each(instance, &caller->instances) {
 		pgs_vec_each(inlined, &(*instance)->inlined) {
-			uint32_t line = pgs_gcc_line_now(record, (*inlined)->key.call_offset);
-			if (!is_in_statement(records, record->name, start, line) ||
-			    pgs_gcc_callee_key((*inlined)->key.name) != key)
+			uint32_t line;
+			if (!is_at_call(records, record, call, (*inlined)->key.call_offset,
+					&line) ||
+			    pgs_unit_callee_key((*inlined)->key.name) != key)
 				continue;
 			TRY_ALLOC(pgs_vec_push(&source->instances, *inlined));
 			source->call = source->call ?: *inlined;
@@ -183,15 +202,15 @@ static struct pgs_err *bind(const struct pgs_gcc_records *records,
 		}
 	}
 	source->scale = caller->scale;
+	source->borrowed = caller->borrowed || !source->call;
 	if (source->call)
 		return NULL;
-	/* The recorded build made a real call, so the callee's counts stand in, in proportion. */
 	pgs_vec_each(instance, &caller->instances) {
 		pgs_table_each(const struct pgs_element, target, &(*instance)->elements) {
-			uint32_t line = pgs_gcc_line_now(record, target->offset);
+			uint32_t line;
 			if (target->kind != PGS_KIND_TARGET || !target->handle ||
-			    !is_in_statement(records, record->name, start, line) ||
-			    pgs_gcc_callee_key(target->handle->name) != key)
+			    !is_at_call(records, record, call, target->offset, &line) ||
+			    pgs_unit_callee_key(target->handle->name) != key)
 				continue;
 			calls = pgs_sat_add(calls, target->count);
 			source->call = source->call ?: target;
@@ -208,41 +227,43 @@ static struct pgs_err *bind(const struct pgs_gcc_records *records,
 	return NULL;
 }
 
-static struct pgs_err *find_source(const struct pgs_gcc_records *records,
-				   const struct pgs_gcc_function *function, uint32_t index,
-				   struct pgs_gcc_source *sources)
+static struct pgs_err *find_source(const struct pgs_unit_records *records,
+				   const struct pgs_unit_function *function,
+				   const pgs_unit_instances *instances, uint32_t index,
+				   struct pgs_unit_source *sources)
 {
-	struct pgs_gcc_source *source = &sources[index];
-	const struct pgs_gcc_frame *frame = &function->frames.at[index];
-	source->record = pgs_gcc_record_of(records, frame->name);
+	struct pgs_unit_source *source = &sources[index];
+	const struct pgs_unit_frame *frame = &function->frames.at[index];
+	source->record = pgs_unit_record_of(records, frame->name);
 	source->scale = 1;
 	if (!source->record || source->record->rewritten) {
 		source->record = NULL;
 		return NULL;
 	}
-	pgs_vec_each(instance, &source->record->instances) {
-		if (!index && !pgs_table_find(&records->taken, (const void *)instance))
-			TRY_ALLOC(pgs_vec_push(&source->instances, *instance));
-	}
-	for (size_t depth = 0;
-	     frame != function->frames.at && !source->call && depth < PGS_MAX_INLINE_DEPTH;
+	for (size_t i = 0; !index && i < instances->n; i++)
+		TRY_ALLOC(pgs_vec_push(&source->instances, instances->at[i]));
+	size_t most_depth = records->unit->exact ? 1 : PGS_MAX_INLINE_DEPTH;
+	for (size_t depth = 0; frame != function->frames.at && !source->call && depth < most_depth;
 	     depth++) {
-		const struct pgs_gcc_frame *previous = &function->frames.at[frame->previous];
+		const struct pgs_unit_frame *previous = &function->frames.at[frame->previous];
 		source->caller = frame->previous;
-		TRY(bind(records, &sources[source->caller], frame->previous_line - previous->line,
+		TRY(bind(records, &sources[source->caller],
+			 &(struct call){ frame->previous_line - previous->line,
+					 frame->discriminator },
 			 source));
 		frame = previous;
 	}
 	return NULL;
 }
 
-struct pgs_err *pgs_gcc_find_sources(const struct pgs_gcc_records *records,
-				     const struct pgs_gcc_function *function, pgs_gcc_sources *out)
+struct pgs_err *pgs_unit_find_sources(const struct pgs_unit_records *records,
+				      const struct pgs_unit_function *function,
+				      const pgs_unit_instances *instances, pgs_unit_sources *out)
 {
 	AUTO(pgs_table_fini) struct pgs_table uses = PGS_TABLE(struct use, frames);
 	for (uint32_t i = 0; i < function->frames.n; i++) {
-		TRY_ALLOC(pgs_vec_push(out, (struct pgs_gcc_source){ 0 }));
-		TRY(find_source(records, function, i, out->at));
+		TRY_ALLOC(pgs_vec_push(out, (struct pgs_unit_source){ 0 }));
+		TRY(find_source(records, function, instances, i, out->at));
 		struct use *use = pgs_table_put(&uses, (const void *)&out->at[i].call);
 		TRY_ALLOC(use);
 		use->frames++;
@@ -255,60 +276,44 @@ struct pgs_err *pgs_gcc_find_sources(const struct pgs_gcc_records *records,
 	return NULL;
 }
 
-void pgs_gcc_sources_fini(pgs_gcc_sources *sources)
+void pgs_unit_sources_fini(pgs_unit_sources *sources)
 {
 	pgs_vec_each(source, sources)
 		pgs_vec_fini(&source->instances);
 	pgs_vec_fini(sources);
 }
 
-/* What gcc inlines early is counted in the caller, and no more in the callee. */
-static struct pgs_err *take_inlined(struct pgs_gcc_records *records)
+struct pgs_err *pgs_unit_records_init(struct pgs_unit_records *records,
+				      const struct pgs_module *module, struct pgs_unit *unit)
 {
-	AUTO_VEC pgs_gcc_instances taken = { 0 };
-	pgs_vec_each(function, &records->unit->functions) {
-		AUTO(pgs_gcc_sources_fini) pgs_gcc_sources sources = { 0 };
-		TRY(pgs_gcc_find_sources(records, function, &sources));
-		for (size_t i = 1; i < sources.n; i++) {
-			pgs_vec_each(instance, &sources.at[i].instances)
-				TRY_ALLOC(!(*instance)->key.caller ||
-					  pgs_vec_push(&taken, *instance));
-		}
-	}
-	pgs_vec_each(instance, &taken)
-		TRY_ALLOC(pgs_table_put(&records->taken, (const void *)instance));
+	*records =
+		(struct pgs_unit_records){ .unit = unit,
+					   .by_name = PGS_TABLE(struct pgs_unit_record, instances),
+					   .beginnings = PGS_TABLE(struct beginning, unused) };
+	pgs_vec_each(function, &module->functions)
+		TRY(index_instance(records, *function));
 	return NULL;
 }
 
-struct pgs_err *pgs_gcc_records_init(struct pgs_gcc_records *records, struct pgs_module *module,
-				     struct pgs_gcc_unit *unit)
+struct pgs_err *pgs_unit_records_align(struct pgs_unit_records *records)
 {
-	*records = (struct pgs_gcc_records){ .unit = unit,
-					     .by_name = PGS_TABLE(struct pgs_gcc_record, instances),
-					     .beginnings = PGS_TABLE(struct beginning, unused),
-					     .taken = PGS_TABLE(struct use, frames) };
-	TRY(pgs_gcc_rename(module, unit));
-	pgs_vec_each(function, &module->functions)
-		TRY(index_instance(records, *function));
-	pgs_vec_each(function, &unit->functions) {
-		TRY(pgs_gcc_find_frames(records, function));
+	pgs_vec_each(function, &records->unit->functions)
 		TRY(outline_function(records, function));
-	}
-	pgs_table_each(struct pgs_gcc_record, record, &records->by_name) {
+	pgs_table_each(struct pgs_unit_record, record, &records->by_name) {
 		if (record->code.lines.n)
 			TRY(align(record));
 	}
-	return take_inlined(records);
+	return NULL;
 }
 
-void pgs_gcc_records_fini(struct pgs_gcc_records *records)
+void pgs_unit_records_fini(struct pgs_unit_records *records)
 {
-	pgs_table_each(struct pgs_gcc_record, record, &records->by_name) {
+	pgs_table_each(struct pgs_unit_record, record, &records->by_name) {
 		pgs_vec_fini(&record->instances);
+		pgs_vec_fini(&record->functions);
 		outline_fini(&record->code);
 		free(record->lines.offsets);
 	}
 	pgs_table_fini(&records->by_name);
 	pgs_table_fini(&records->beginnings);
-	pgs_table_fini(&records->taken);
 }
