@@ -10,8 +10,9 @@ FORMATTED = $(shell find $(wildcard bpf convert user tests fixtures/demo docs) \
 SCRIPTS = $(shell grep -rlIE '^.!.*[/ ](ba)?sh$$' --exclude='*.md' --exclude='*.py' \
 	$(wildcard .ci user tests fixtures docs))
 TYPED_PYTHON = $(shell find $(wildcard .ci bpf convert user fixtures docs) -name '*.py')
+# One workload needs a header that only the benchmark fetches.
 HOST_SOURCES := $(LIBRARY_SOURCES) $(USER_SOURCES) $(DESCRIBE_SOURCES) $(HOOK_SOURCE) \
-	$(call sources_in,tests)
+	$(filter-out %/workloads/script.c,$(call sources_in,tests))
 LINTERS := lint-format lint-layers lint-shell lint-python lint-c
 
 .PHONY: format lint $(LINTERS)

@@ -92,13 +92,3 @@ const char *pgs_binary_import_at(struct pgs_binary *binary, uint64_t vaddr)
 	const struct import *import = pgs_table_find(&binary->imports, &vaddr);
 	return import && import->name ? import->name : "";
 }
-
-/* adrp x16, PAGE; ldr x17, [x16, OFFSET] */
-uint64_t pgs_arm64_stub_slot(struct pgs_cursor stub, uint64_t vaddr)
-{
-	uint32_t adrp = pgs_le32(&stub), ldr = pgs_le32(&stub);
-	if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
-		return 0;
-	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), sign = 1 << 20;
-	return (vaddr & ~0xfffULL) + (((pages ^ sign) - sign) << 12) + (ldr >> 10 & 0xfff) * 8;
-}

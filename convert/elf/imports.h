@@ -7,6 +7,3 @@
 const char *pgs_binary_import_at(struct pgs_binary *binary, uint64_t vaddr);
 /* Whether it is memcpy or one of its kin, whose third argument is a size. */
 bool pgs_takes_size(const char *name);
-
-/* The slot that an arm64 stub of the procedure linkage table jumps through, or 0. */
-uint64_t pgs_arm64_stub_slot(struct pgs_cursor stub, uint64_t vaddr);

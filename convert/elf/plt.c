@@ -1,8 +1,7 @@
 /* Names for the stubs of the procedure linkage table, from the slots that they jump through. */
 #include "base/text.h"
-#include "elf/imports.h"
 #include "elf/symbol_sources.h"
-#include "isa/insn.h"
+#include "isa/arm64.h"
 
 #define STUB_SIZE 16
 #define A64_BTI_C 0xd503245f

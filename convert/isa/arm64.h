@@ -49,3 +49,6 @@ enum pgs_flow pgs_a64_flow(uint32_t word, int64_t *distance);
 bool pgs_a64_bitmask(uint32_t word, uint64_t *out);
 /* Appends assembly text. */
 void pgs_a64_describe(uint32_t word, uint64_t vaddr, struct pgs_buf *text);
+
+/* The slot that an arm64 stub of the procedure linkage table jumps through, or 0. */
+uint64_t pgs_arm64_stub_slot(struct pgs_cursor stub, uint64_t vaddr);

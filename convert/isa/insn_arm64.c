@@ -93,3 +93,13 @@ static uint64_t immediate(const uint8_t *code, size_t size)
 const struct pgs_decoder pgs_decoder_arm64 = { .decode = decode,
 					       .describe = describe,
 					       .immediate = immediate };
+
+/* adrp x16, PAGE; ldr x17, [x16, OFFSET] */
+uint64_t pgs_arm64_stub_slot(struct pgs_cursor stub, uint64_t vaddr)
+{
+	uint32_t adrp = pgs_le32(&stub), ldr = pgs_le32(&stub);
+	if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+		return 0;
+	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), sign = 1 << 20;
+	return (vaddr & ~0xfffULL) + (((pages ^ sign) - sign) << 12) + (ldr >> 10 & 0xfff) * 8;
+}

@@ -1,7 +1,7 @@
 /* Has a trace report the size that it passes to memcpy and its kin. */
 #include "lift/passes.h"
 
-#include "elf/imports.h"
+#include "isa/arm64.h"
 
 /* rdx and x2. */
 #define THIRD_ARGUMENT 2

@@ -3,18 +3,7 @@
 
 #include "elf/find/binaries.h"
 #include "elf/go_table.h"
-#include "lift/entry_points.h"
 #include "types/types.h"
-
-#define FIRST_CLANG_TO_WRAP 18
-/* Larger programs gained nothing from counters, and their builds take twice as long. */
-#define MOST_CODE_FOR_COUNTERS (2U << 20)
-
-bool pgs_suits_llvm_counters(struct pgs_binary *program)
-{
-	return pgs_binary_clang_version(program) >= FIRST_CLANG_TO_WRAP &&
-	       pgs_code_bytes(program) < MOST_CODE_FOR_COUNTERS;
-}
 
 const struct pgs_format *pgs_format_for_program(const struct pgs_prepared *prepared,
 						struct pgs_binary *program)
@@ -26,13 +15,7 @@ const struct pgs_format *pgs_format_for_program(const struct pgs_prepared *prepa
 	struct pgs_go_table table;
 	if (program && pgs_go_table_find(program, &table))
 		return pgs_format_named("pprof");
-	if (program && pgs_binary_gcc_version(program))
-		return pgs_format_named("gcc-use");
-	bool by_probes = false;
-	pgs_vec_each(module, &prepared->selected)
-		by_probes |= strcmp((*module)->name, PGS_PROBES_MODULE) == 0;
-	bool takes_counters = program && pgs_suits_llvm_counters(program);
-	return pgs_format_named(takes_counters && !by_probes ? "llvm-use" : "llvm");
+	return pgs_format_named(program && pgs_binary_gcc_version(program) ? "gcc-use" : "llvm");
 }
 
 /* Counts of source lines name no binary, so only the option "binary" can. */

@@ -13,5 +13,3 @@ const struct pgs_format *pgs_format_for_program(const struct pgs_prepared *prepa
 /* For the one that built pgs_program_of(). */
 MUST_CHECK struct pgs_err *pgs_format_for(const struct pgs_prepared *prepared,
 					  const struct pgs_format **out);
-/* Whether llvm-use is likelier than llvm to make it fast. */
-bool pgs_suits_llvm_counters(struct pgs_binary *program);

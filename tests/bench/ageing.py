@@ -29,8 +29,7 @@ def measure(second, compiler, settings):
         options = ["--binary", binary, recording(recorded, binary, settings),
                    *(["--next-build", compiler.plain(program)] if move else [])]
         profile = cached(program, "aged", [PGOSCOPE, *options], lambda output: run(
-            PGOSCOPE, "convert", "--to", compiler.format or "llvm",
-            "-o", output, *options))
+            PGOSCOPE, "convert", "--to", compiler.format, "-o", output, *options))
         return cached(program, "rebuilt", [*compiler.inputs(program), profile],
                       lambda output: compiler.compile(program, output, profile=[profile]))
 

@@ -20,7 +20,7 @@ class Compiler:
     cc: str
     cxx: str
     flags: str  # beside those that pgoscope recommends
-    format: str  # for pgoscope convert, which picks one if this is empty
+    format: str  # for pgoscope convert
     use_instrumented: str  # {} is the folder that -fprofile-generate filled
     merge_instrumented: str = ""  # a shell command, run in that folder
     generate: str = "-fprofile-generate={}"
@@ -82,10 +82,9 @@ class Compiler:
 
     def converted(self, program, recording: Path):
         binary = self.plain(program)
-        to = ["--to", self.format] if self.format else []
         return cached(program, f"profile.{self.format}", [PGOSCOPE, recording],
-                      lambda output: run(PGOSCOPE, "convert", *to, "--binary", binary,
-                                         "-o", output, recording))
+                      lambda output: run(PGOSCOPE, "convert", "--to", self.format, "--binary",
+                                         binary, "-o", output, recording))
 
     def sampled(self, program, recording: Path):
         profile = self.converted(program, recording)
@@ -152,9 +151,8 @@ GCC_16 = TOOLS / "gcc16" / "bin"
 RUSTC = shutil.which("rustc") or f"{TOOLS}/rust/bin/rustc"
 
 COMPILERS = {
-    "clang": Compiler(*CLANG, "", *CLANG_USE),
+    "clang": Compiler(*CLANG, "llvm", *CLANG_USE),
     "clang-counters": Compiler(*CLANG, "llvm-use", *CLANG_USE),
-    "clang-samples": Compiler(*CLANG, "llvm", *CLANG_USE),
     "gcc": Compiler("gcc", "g++", *GCC_FLAGS),
     "gcc-afdo": Compiler("gcc", "g++", "-O2", "gcc", "-fprofile-use={}"),
     "gcc16": Compiler(f"{GCC_16}/gcc", f"{GCC_16}/g++", *GCC_FLAGS),

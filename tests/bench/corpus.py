@@ -198,9 +198,9 @@ def ask(cell, folder):
     mode = [] if may_load_bpf() else ["--mode=ptrace"]
     run(PGOSCOPE, "record", *mode, "-F", 4000, "-o", "app.pgs", "--", "./app", cwd=folder)
     is_clang = cell.compiler.startswith("clang")
-    run(PGOSCOPE, "convert", *["--to=llvm"] * is_clang, "-o", "profile", "app.pgs", cwd=folder)
+    run(PGOSCOPE, "convert", "-o", "profile", "app.pgs", cwd=folder)
     if is_clang:
-        run(PGOSCOPE, "convert", "-o", "counters", "app.pgs", cwd=folder)
+        run(PGOSCOPE, "convert", "--to=llvm-use", "-o", "counters", "app.pgs", cwd=folder)
     if cell.language == "go":
         # What -pgo gives each package. That flag would compile the standard library again too.
         use = [f"-gcflags=-pgoprofile={folder}/profile -d=pgodebug=3"]

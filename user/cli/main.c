@@ -11,7 +11,7 @@ static int print_help(FILE *stream)
 	      "Profile unmodified programs, and write the result for an optimising compiler.\n\n",
 	      stream);
 	for (const struct command *const *command = cli_commands; *command; command++)
-		fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
+		fprintf(stream, "  %-11s %s\n", (*command)->name, (*command)->summary);
 	fputs("\n'pgoscope COMMAND --help' lists a command's options, and 'pgoscope --version' the "
 	      "formats.\n"
 	      "Example: pgoscope optimize --build 'make -B' --run './app input.txt'\n",

@@ -5,7 +5,6 @@
 #include "dwarf/debug_info.h"
 #include "elf/find/binaries.h"
 #include "elf/go_table.h"
-#include "ops/consumer.h"
 #include "prepare/choice.h"
 #include "prepare/prepare.h"
 #include "prepare/releases/releases.h"
@@ -22,9 +21,6 @@
 		"--to llvm --no-inline-marks", "llvm", .no_inline_marks = true \
 	}
 
-static const struct family small_clang = {
-	"clang", ".prof", "$CFLAGS or $CXXFLAGS", { COUNTERS, SAMPLES, OTHER_SAMPLES }
-};
 static const struct family clang = {
 	"clang", ".prof", "$CFLAGS or $CXXFLAGS", { SAMPLES, COUNTERS, OTHER_SAMPLES }
 };
@@ -71,9 +67,7 @@ const struct family *family_of(struct pgs_binary *binary)
 		return &dotnet;
 	if (is_from_rustc(binary))
 		return &rustc;
-	if (pgs_binary_gcc_version(binary))
-		return &gcc;
-	return pgs_suits_llvm_counters(binary) ? &small_clang : &clang;
+	return pgs_binary_gcc_version(binary) ? &gcc : &clang;
 }
 
 static struct pgs_err *require_lines(const struct pgs_context *ctx, const char *path)

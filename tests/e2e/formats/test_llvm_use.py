@@ -24,7 +24,7 @@ def in_a_copy(tmp_path, monkeypatch):
 
 def profiled_flags(record, compiler):
     run(compiler, "-O2", *flags_for(compiler), *SOURCES, "-o", "app")
-    pgoscope("convert", "-o", "app.prof", record("./app", 20_000_000))
+    pgoscope("convert", "--to=llvm-use", "-o", "app.prof", record("./app", 20_000_000))
     return ["-O2", *flags_for(compiler, "app.prof")]
 
 
@@ -97,15 +97,6 @@ def test_odd_commands_and_sources_get_counters_too(record):
     assert kind_of(module_of(compiler, flags, "jump.c")) == "InstrProf"
     done = run(compiler, *flags, "-c", "lines.c", env={**os.environ, "TMPDIR": "/no/such/folder"})
     assert "lines.c got only the sample profile" in done.stderr
-
-
-def test_a_large_program_gets_samples_by_default(record):
-    compiler = tool("clang-19")
-    Path("large.c").write_text('__asm__(".text\\n.skip 3 << 20");\n')
-    run(compiler, "-O2", *flags_for(compiler), *SOURCES, "large.c", "-o", "app")
-    pgoscope("convert", "-o", "app.prof", record("./app", 20_000_000))
-    flags = ["-O2", *flags_for(compiler, "app.prof")]
-    assert kind_of(module_of(compiler, flags)) == "SampleProfile"
 
 
 def test_what_no_sample_saw_is_not_cold(record):

@@ -26,7 +26,8 @@ def sizes_in(document, name):
 
 def profiled_flags(record, compiler, *options):
     run(compiler, "-O2", *options, *flags_for(compiler), "sizes.c", "-o", "app")
-    pgoscope("convert", "-o", "app.prof", record("./app", RUNS))
+    to = "--to=llvm-use" if "clang" in Path(compiler).name else "--to=gcc-use"
+    pgoscope("convert", to, "-o", "app.prof", record("./app", RUNS))
     return ["-O2", *options, *flags_for(compiler, "app.prof")]
 
 
