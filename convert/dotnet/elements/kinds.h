@@ -14,7 +14,7 @@ enum pgs_dotnet_kind {
 	PGS_DOTNET_LIKELY_TARGET = 452,
 	PGS_DOTNET_VALUE_SITE = 514,
 	PGS_DOTNET_VALUE_SITE32 = 561,
-	/* In the schema: one value, in `other`, of a histogram whose Other is in `index`. */
+	/* Its values are of PGS_KIND_VALUE, with the histogram's Other in `index`. */
 
 	/* The rest exist only in the schema. */
 
